@@ -1,0 +1,58 @@
+# Every target does its own set-up, in .venv/, node_modules/ and .local/.
+
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: help demo test lint lint-python lint-js mongo stop bench
+
+help:
+	@echo "make demo    run an example job on a fixture file"
+	@echo "make test    run the tests against a real mongod (ARGS go to pytest)"
+	@echo "make lint    check the Python and the JavaScript"
+	@echo "make mongo   start a local MongoDB with the fixtures, on port 27017 or MRJS_PORT"
+	@echo "make stop    stop it"
+	@echo "make bench   time mrjs against the server's mapReduce (ARGS=--help for options)"
+
+demo: .venv/.installed
+	$(BIN)/mrjs run jobs/geo_sentiment.js --input fixtures/news.jsonl
+
+test: .venv/.installed-dev
+	$(BIN)/python -m scripts.mongo_install
+	$(BIN)/pytest $(ARGS)
+
+lint: lint-python lint-js
+
+lint-python: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+lint-js: node_modules/.installed
+	$(BIN)/python -m scripts.npm run --silent lint
+	$(BIN)/python -m scripts.npm run --silent types
+
+mongo: .venv/.installed-dev
+	@$(BIN)/python -m scripts.local_mongo start
+
+stop: .venv/.installed-dev
+	@$(BIN)/python -m scripts.local_mongo stop
+
+bench: .venv/.installed-dev
+	$(BIN)/python -m benchmarks $(ARGS)
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "mrjs needs Python 3.11 or later. Name one: make PYTHON=python3.12" >&2; exit 1; }
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: setup.cfg | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+.venv/.installed-dev: setup.cfg | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	@touch .venv/.installed $@
+
+node_modules/.installed: package.json package-lock.json | .venv/.installed-dev
+	$(BIN)/python -m scripts.npm ci --no-audit --no-fund
+	@touch $@

@@ -1,0 +1,94 @@
+"""A server to try mrjs on, with the fixtures loaded: `make mongo` and `make stop`.
+
+Its data stays in .local/server between runs.
+"""
+
+import argparse
+import os
+import signal
+import subprocess
+import sys
+from typing import Any
+
+from bson import json_util
+from pymongo import MongoClient
+
+from scripts import FIXTURES, LOCAL, SetupError, mongo
+
+DIRECTORY = LOCAL / "server"
+URI_FILE = DIRECTORY / "uri"
+DEFAULT_PORT = 27017
+COLLECTIONS = {"docs": "news.jsonl", "sources": "sources.jsonl"}
+
+
+def start() -> None:
+    if pid := _running_pid():
+        print(f"MongoDB is already running, as process {pid}, at {URI_FILE.read_text()}")
+        return
+    server = mongo.Server(DIRECTORY, port=_chosen_port())
+    server.start(detach=True)
+    URI_FILE.write_text(server.uri)
+    _load_fixtures(server.uri)
+    print(f"MongoDB is running at {server.uri}, with news.docs and news.sources loaded.")
+    if server.port != DEFAULT_PORT:
+        print(f"To use it: export MONGODB_URI={server.uri}")
+    print("To stop it: make stop")
+
+
+def stop() -> None:
+    if not (pid := _running_pid()):
+        print("MongoDB is not running.")
+        return
+    os.kill(pid, signal.SIGTERM)
+    mongo.wait_until(lambda: not _is_our_server(pid), f"process {pid} to stop")
+    print("MongoDB has stopped.")
+
+
+def _chosen_port() -> int:
+    text = os.environ.get("MRJS_PORT") or str(DEFAULT_PORT)
+    if not text.isdecimal() or not 0 < int(text) < 65536:
+        raise SetupError(f"MRJS_PORT is {text}, but must be a number from 1 to 65535.")
+    try:
+        mongo.require_free(int(text))
+    except SetupError as error:
+        raise SetupError(f"{error} Choose another port: make mongo MRJS_PORT=PORT") from error
+    return int(text)
+
+
+def _load_fixtures(uri: str) -> None:
+    client: MongoClient[dict[str, Any]]
+    with MongoClient(uri) as client:
+        for name, file in COLLECTIONS.items():
+            # A collection left from an earlier run may hold the user's changes.
+            if client.news[name].find_one() is None:
+                with (FIXTURES / file).open(encoding="utf-8") as lines:
+                    client.news[name].insert_many(map(json_util.loads, lines))
+
+
+def _running_pid() -> int | None:
+    # mongod writes its process id here, and empties the file when it shuts down cleanly.
+    lock = DIRECTORY / "mongod.lock"
+    text = lock.read_text().strip() if lock.exists() else ""
+    return int(text) if text and _is_our_server(int(text)) else None
+
+
+def _is_our_server(pid: int) -> bool:
+    # After a crash or a reboot, the recorded id may belong to an unrelated process.
+    listing = subprocess.run(
+        ["ps", "-ww", "-o", "args=", "-p", str(pid)], capture_output=True, text=True, check=False
+    )
+    return listing.stdout.rstrip().endswith(f"--dbpath {DIRECTORY}")
+
+
+def main() -> None:
+    actions = {"start": start, "stop": stop}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("action", choices=actions)
+    try:
+        actions[parser.parse_args().action]()
+    except SetupError as error:
+        sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,54 @@
+"""Fixtures for every test: a real mongod, a fresh database and both engines."""
+
+import os
+import uuid
+
+import pytest
+from hypothesis import HealthCheck, settings
+from pymongo import MongoClient
+
+from scripts import mongo
+
+# A developer's own server must never be the default of a test or of a command that it starts.
+os.environ.pop("MONGODB_URI", None)
+
+settings.register_profile(
+    "repeatable",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    # Like a deadline, this check fails on a busy machine and not on a fault.
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("repeatable")
+
+
+@pytest.fixture(scope="session")
+def mongod():
+    """The shared server. A test that stops one, or needs other options, starts its own."""
+    with mongo.standalone() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def uri(mongod):
+    return mongod.uri
+
+
+@pytest.fixture(scope="session")
+def client(uri):
+    with MongoClient(uri) as client:
+        yield client
+
+
+@pytest.fixture
+def db(client):
+    database = client[f"test_{uuid.uuid4().hex[:12]}"]
+    yield database
+    client.drop_database(database)
+
+
+# The wide scope lets Hypothesis tests use it: they refuse function-scoped fixtures.
+@pytest.fixture(scope="session", params=["v8", "dukpy"])
+def engine(request):
+    return request.param
