@@ -39,14 +39,16 @@ async def _install(prefix: Path, specs: Sequence[str], foreign_x86: bool) -> Non
 
     cache = LOCAL / "conda-cache"
     if foreign_x86:
-        platform = rattler.Platform("linux-64")
+        platform = rattler.Subdir("linux-64")
         # What the emulated machine offers; its C library comes from the sysroot package.
         system = [
-            rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), "0")
+            rattler.GenericVirtualPackage(
+                rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
+            )
             for name, version in [("__unix", "0"), ("__linux", "5.10"), ("__glibc", "2.28")]
         ]
     else:
-        platform = rattler.Platform.current()
+        platform = rattler.Subdir.current()
         system = [package.into_generic() for package in rattler.VirtualPackage.detect()]
     records = await rattler.solve(
         ["conda-forge"],
