@@ -1,0 +1,1 @@
+"""Time mrjs against its peers on one server: `make bench`."""
