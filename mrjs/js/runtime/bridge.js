@@ -1,0 +1,62 @@
+// This side of the two engine adapters. Each hands Python one piece of a message and gets one
+// back; js/engine.py has the other side. Scripts never see the function that crosses over.
+
+/**
+ * @typedef {object} Bridge
+ * @property {(code: number, piece: Uint8Array) => Uint8Array} exchange
+ * @property {() => void} beat Restarts the time limit.
+ */
+
+export const PIECE = 1 << 19;
+const global = /** @type {any} */ (globalThis);
+
+/** @returns {Bridge} */
+function sharedMemory() {
+  const { wake, memory } = global.__bridge;
+  const [BEATS, CODE, LENGTH] = [0, 1, 2];
+  const header = new Int32Array(memory, 0, 4);
+  const body = new Uint8Array(memory, header.byteLength);
+  return {
+    exchange(code, piece) {
+      header[CODE] = code;
+      header[LENGTH] = piece.length;
+      body.set(piece);
+      wake();
+      return body.subarray(0, header[LENGTH]);
+    },
+    beat() {
+      header[BEATS]++;
+    },
+  };
+}
+
+/** @returns {Bridge} */
+function latin1Text() {
+  const call = global.call_python;
+  const { now } = Date;
+  let lastBeat = 0;
+  return {
+    exchange(code, piece) {
+      const parts = [];
+      for (let at = 0; at < piece.length; at += 8192) {
+        parts.push(Reflect.apply(String.fromCharCode, null, piece.subarray(at, at + 8192)));
+      }
+      const text = call("exchange", code, parts.join(""));
+      const reply = new Uint8Array(text.length);
+      for (let i = 0; i < reply.length; i++) reply[i] = text.charCodeAt(i);
+      return reply;
+    },
+    beat() {
+      if (now() - lastBeat < 20) return;
+      lastBeat = now();
+      call("beat");
+    },
+  };
+}
+
+export const bridge = global.__bridge ? sharedMemory() : latin1Text();
+
+// Timers go too: nothing runs after a function has returned.
+for (const name of ["__bridge", "call_python", "setTimeout", "clearTimeout"]) {
+  if (!Reflect.deleteProperty(global, name)) global[name] = undefined;
+}

@@ -1,0 +1,197 @@
+// The shell's wrappers for numbers of a given BSON type.
+
+import { MONGODB } from "../settings.js";
+import { formatDecimal, parseDecimal } from "./decimal.js";
+import { DECIMAL, DOUBLE, INT32, INT64 } from "./tags.js";
+import { TYPE, Wrapper } from "./wrappers.js";
+
+/** @typedef {import("../bytes.js").Bytes} Bytes */
+
+/** @param {any} value */
+export function toInt64(value) {
+  let whole;
+  if (value instanceof NumberLong) whole = value.toBigInt();
+  else if (typeof value === "bigint") whole = value;
+  else if (typeof value === "string") whole = /^[+-]?\d+$/.test(value) ? BigInt(value) : undefined;
+  else if (Number.isFinite(Number(value))) whole = BigInt(Math.trunc(Number(value)));
+  if (whole === undefined || whole !== BigInt.asIntN(64, whole)) {
+    throw new RangeError(`${value} is not a 64-bit integer`);
+  }
+  return whole;
+}
+
+export class NumberLong extends Wrapper {
+  #value;
+
+  /** @param {any} value */
+  constructor(value = 0) {
+    super();
+    this.#value = toInt64(value);
+  }
+
+  get [TYPE]() {
+    return INT64;
+  }
+
+  get floatApprox() {
+    return this.valueOf();
+  }
+
+  toBigInt() {
+    return this.#value;
+  }
+
+  toNumber() {
+    return this.valueOf();
+  }
+
+  valueOf() {
+    return Number(this.#value);
+  }
+
+  /** @param {any} other */
+  compare(other) {
+    return Math.sign(Number(this.#value - toInt64(other)));
+  }
+
+  toString() {
+    return MONGODB ? this.tojson() : String(this.#value);
+  }
+
+  tojson() {
+    const small = this.#value === BigInt.asIntN(32, this.#value);
+    return small ? `NumberLong(${this.#value})` : `NumberLong("${this.#value}")`;
+  }
+
+  toJSON() {
+    return { $numberLong: String(this.#value) };
+  }
+
+  /** @param {Bytes} out */
+  writeTo(out) {
+    out.int64(this.#value);
+  }
+}
+
+export class NumberInt extends Wrapper {
+  #value;
+
+  /** @param {any} value */
+  constructor(value = 0) {
+    super();
+    const whole = Math.trunc(Number(value));
+    this.#value = whole | 0;
+    if (this.#value !== whole && !MONGODB) throw new RangeError(`${value} is not a 32-bit integer`);
+  }
+
+  get [TYPE]() {
+    return INT32;
+  }
+
+  toNumber() {
+    return this.#value;
+  }
+
+  valueOf() {
+    return this.#value;
+  }
+
+  toString() {
+    return MONGODB ? this.tojson() : String(this.#value);
+  }
+
+  tojson() {
+    return `NumberInt(${this.#value})`;
+  }
+
+  toJSON() {
+    return this.#value;
+  }
+
+  /** @param {Bytes} out */
+  writeTo(out) {
+    out.int32(this.#value);
+  }
+}
+
+export class Double extends Wrapper {
+  #value;
+
+  /** @param {any} value */
+  constructor(value = 0) {
+    super();
+    this.#value = Number(value);
+  }
+
+  get [TYPE]() {
+    return DOUBLE;
+  }
+
+  valueOf() {
+    return this.#value;
+  }
+
+  toString() {
+    return String(this.#value);
+  }
+
+  toJSON() {
+    return this.#value;
+  }
+
+  /** @param {Bytes} out */
+  writeTo(out) {
+    out.double(this.#value);
+  }
+}
+
+export class NumberDecimal extends Wrapper {
+  #bits;
+
+  /**
+   * @param {any} value
+   * @param {bigint} [bits] The encoded value, in place of `value`.
+   */
+  constructor(value = "0", bits = undefined) {
+    super();
+    if (value instanceof NumberDecimal) bits = value.bits;
+    else if (value instanceof NumberLong) value = value.toBigInt();
+    else if (MONGODB && typeof value === "number" && value) value = value.toPrecision(15);
+    this.#bits = bits ?? parseDecimal(String(value));
+  }
+
+  get [TYPE]() {
+    return DECIMAL;
+  }
+
+  get bits() {
+    return this.#bits;
+  }
+
+  toNumber() {
+    return Number(formatDecimal(this.#bits));
+  }
+
+  /** On the server a decimal has no numeric value, so `+` joins strings. */
+  valueOf() {
+    return MONGODB ? this : this.toNumber();
+  }
+
+  toString() {
+    return MONGODB ? this.tojson() : formatDecimal(this.#bits);
+  }
+
+  tojson() {
+    return `NumberDecimal("${formatDecimal(this.#bits)}")`;
+  }
+
+  toJSON() {
+    return { $numberDecimal: formatDecimal(this.#bits) };
+  }
+
+  /** @param {Bytes} out */
+  writeTo(out) {
+    out.int64(this.#bits);
+    out.int64(this.#bits >> 64n);
+  }
+}

@@ -1,0 +1,42 @@
+// Synchronous requests to Python.
+
+import { bridge, PIECE } from "./bridge.js";
+import { Bytes } from "./bytes.js";
+
+const [PUT, ASK, GET] = [0, 1, 2];
+const { parse, stringify } = JSON;
+const NOTHING = new Uint8Array(0);
+const label = new Bytes();
+
+/**
+ * Sends a named request, and adds Python's reply to `reply`.
+ * @param {string} name
+ * @param {Uint8Array} body
+ */
+export function ask(name, body = NOTHING, reply = new Bytes(0)) {
+  for (let at = 0; at < body.length; at += PIECE) {
+    bridge.exchange(PUT, body.subarray(at, at + PIECE));
+  }
+  label.length = 0;
+  label.text(name);
+  // Each piece of a reply starts with 1 if more follow, 0 if none do, or 2 if Python failed.
+  let piece = bridge.exchange(ASK, label.content());
+  for (;;) {
+    if (piece[0] === 2) throw new Error("the task is stopping");
+    reply.copy(piece, 1);
+    if (piece[0] === 0) return reply;
+    piece = bridge.exchange(GET, NOTHING);
+  }
+}
+
+/**
+ * A request with JSON both ways.
+ * @param {string} name
+ * @param {object} parameters
+ * @returns {any}
+ */
+export function query(name, parameters = {}) {
+  const body = new Bytes();
+  body.text(stringify(parameters));
+  return parse(ask(name, body.content()).toString());
+}

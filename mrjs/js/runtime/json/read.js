@@ -1,0 +1,246 @@
+// Extended JSON to BSON, bytes to bytes. JSON.parse will not do: it rounds 64-bit integers, cannot
+// tell 5.0 from 5, moves fields with names like "2", and needs each record as one string.
+
+import { readDocument } from "../bson/decode.js";
+import { fromExtended } from "../bson/extended.js";
+import { ARRAY, BOOLEAN, DOCUMENT, DOUBLE, INT32, INT64, NULL, STRING } from "../bson/tags.js";
+import { checkDepth } from "../bson/values.js";
+import { decodeText } from "../bytes.js";
+
+/**
+ * @typedef {import("../bytes.js").Bytes} Bytes
+ * @typedef {import("../bson/encode.js").Encoder} Encoder
+ */
+
+const [QUOTE, DOLLAR, PLUS, COMMA, MINUS, POINT, ZERO, COLON] = [34, 36, 43, 44, 45, 46, 48, 58];
+const [OPEN_ARRAY, BACKSLASH, CLOSE_ARRAY, OPEN, CLOSE] = [91, 92, 93, 123, 125];
+const POWERS_OF_TEN = Array.from({ length: 16 }, (_, power) => Number(`1e${power}`));
+const { parse } = JSON;
+
+/** @param {number} byte */
+function isDigit(byte) {
+  return byte >= ZERO && byte <= ZERO + 9;
+}
+
+/**
+ * When a method throws, `at` is where the trouble is. The caller puts a zero after the text, so
+ * trouble at the very end means that more text is needed.
+ */
+export class JsonReader {
+  /**
+   * @param {Bytes} source
+   * @param {Encoder} out
+   */
+  constructor(source, out) {
+    this.source = source;
+    this.out = out;
+    this.at = 0;
+  }
+
+  /** Moves to the next byte that is not white space, and gives it. */
+  peek() {
+    const array = this.source.array;
+    let byte = array[this.at];
+    while (byte === 32 || byte === 10 || byte === 13 || byte === 9) byte = array[++this.at];
+    return byte;
+  }
+
+  /** @param {string} wanted */
+  expected(wanted) {
+    const end = Math.min(this.at + 20, this.source.length);
+    const found = decodeText(this.source.array, this.at, end).split(/[\r\n]/)[0];
+    return new SyntaxError(`expected ${wanted} but found ${found ? `'${found}'` : "the end of the line"}`);
+  }
+
+  /**
+   * Writes one value, and gives its type.
+   * @param {number} depth
+   * @returns {number}
+   */
+  value(depth) {
+    const out = this.out;
+    const byte = this.peek();
+    if (byte === QUOTE) {
+      const start = out.extend(4);
+      this.string(false);
+      out.view.setInt32(start, out.length - start - 4, true);
+      return STRING;
+    }
+    if (isDigit(byte) || byte === MINUS) return this.number();
+    if (byte === OPEN) return this.object(depth);
+    if (byte === OPEN_ARRAY) return this.array(depth);
+    if (byte === 110) return this.word("null", NULL);
+    if (byte === 116 || byte === 102) {
+      out.byte(byte === 116 ? 1 : 0);
+      return this.word(byte === 116 ? "true" : "false", BOOLEAN);
+    }
+    // Not JSON, but Python's json module writes them.
+    if (byte === 78) return this.word("NaN", out.number(Number.NaN, DOUBLE));
+    if (byte === 73) return this.word("Infinity", out.number(Infinity, DOUBLE));
+    throw this.expected("a value");
+  }
+
+  /**
+   * @param {string} word
+   * @param {number} type
+   */
+  word(word, type) {
+    const start = this.at;
+    for (let i = 0; i < word.length; i++, this.at++) {
+      if (this.source.array[this.at] === word.charCodeAt(i)) continue;
+      if (this.at < this.source.length) this.at = start;
+      throw this.expected("a value");
+    }
+    return type;
+  }
+
+  /**
+   * Writes the string's bytes and a zero.
+   * @param {boolean} isName
+   */
+  string(isName) {
+    const { out, source } = this;
+    const array = source.array;
+    const start = this.at;
+    out.reserve(source.length - start);
+    const target = out.array;
+    let to = out.length;
+    let at = start + 1;
+    let byte = array[at];
+    while (byte !== QUOTE && byte !== BACKSLASH && byte >= 32) {
+      target[to++] = byte;
+      byte = array[++at];
+    }
+    const escaped = byte === BACKSLASH;
+    while (byte !== QUOTE && byte >= 32) {
+      at += byte === BACKSLASH && array[at + 1] >= 32 ? 2 : 1;
+      byte = array[at];
+    }
+    this.at = at;
+    if (byte !== QUOTE) throw this.expected("a closing quote");
+    if (escaped) out.text(this.unescape(start, at + 1, isName));
+    else out.length = to;
+    out.byte(0);
+    this.at = at + 1;
+  }
+
+  /**
+   * @param {number} start
+   * @param {number} end
+   * @param {boolean} isName
+   */
+  unescape(start, end, isName) {
+    let text;
+    try {
+      text = parse(decodeText(this.source.array, start, end));
+    } catch {
+      throw new SyntaxError("a string has a backslash that starts no JSON escape: write \\\\");
+    }
+    if (isName && text.includes("\0")) throw new SyntaxError("a field's name has a null character");
+    return text;
+  }
+
+  number() {
+    const { out, source } = this;
+    const array = source.array;
+    const start = this.at;
+    const sign = array[start] === MINUS ? -1 : 1;
+    const first = sign < 0 ? start + 1 : start;
+    let at = first;
+    let digits = 0;
+    while (isDigit(array[at])) digits = digits * 10 + (array[at++] - ZERO);
+    this.at = at;
+    if (at === first && array[at] === 73) return this.word("Infinity", out.number(-Infinity, DOUBLE));
+    if (at === first) throw this.expected("a digit");
+    if (array[first] === ZERO && at > first + 1) throw new SyntaxError("a number starts with 0: quote it");
+    const point = at;
+    if (array[at] === POINT) {
+      this.at = ++at;
+      if (!isDigit(array[at])) throw this.expected("a digit");
+      while (isDigit(array[at])) digits = digits * 10 + (array[at++] - ZERO);
+    }
+    const exponent = (array[at] | 32) === 101;
+    if (exponent) {
+      this.at = at += array[at + 1] === PLUS || array[at + 1] === MINUS ? 2 : 1;
+      if (!isDigit(array[at])) throw this.expected("a digit");
+      while (isDigit(array[at])) at++;
+    }
+    this.at = at;
+    // Up to 15 digits and their power of ten are both exact, so one division rounds rightly.
+    if (!exponent && at - first <= 15) {
+      const value = sign * digits;
+      if (at > point) return out.number(value / POWERS_OF_TEN[at - point - 1], DOUBLE);
+      return out.number(value, (value | 0) === value ? INT32 : INT64);
+    }
+    const text = decodeText(array, start, at);
+    if (at > point || at - first > 19 || BigInt(text) !== BigInt.asIntN(64, BigInt(text))) {
+      return out.number(Number(text), DOUBLE);
+    }
+    out.int64(BigInt(text));
+    return INT64;
+  }
+
+  /**
+   * Moves past the opening bracket, and says whether any member follows.
+   * @param {number} closer
+   * @param {number} depth
+   */
+  first(closer, depth) {
+    checkDepth(depth);
+    this.at++;
+    if (this.peek() !== closer) return true;
+    this.at++;
+    return false;
+  }
+
+  /**
+   * Moves past a comma or the closing bracket, and says whether another member follows.
+   * @param {number} closer
+   */
+  more(closer) {
+    const byte = this.peek();
+    if (byte !== COMMA && byte !== closer) throw this.expected(`',' or '${String.fromCharCode(closer)}'`);
+    this.at++;
+    return byte === COMMA;
+  }
+
+  /** @param {number} depth */
+  array(depth) {
+    const out = this.out;
+    const start = out.open();
+    let index = 0;
+    for (let more = this.first(CLOSE_ARRAY, depth); more; more = this.more(CLOSE_ARRAY)) {
+      const at = out.extend(1);
+      out.text(String(index++));
+      out.byte(0);
+      const type = this.value(depth + 1);
+      out.array[at] = type;
+    }
+    out.close(start);
+    return ARRAY;
+  }
+
+  /** @param {number} depth */
+  object(depth) {
+    const out = this.out;
+    const start = out.open();
+    for (let more = this.first(CLOSE, depth); more; more = this.more(CLOSE)) {
+      if (this.peek() !== QUOTE) throw this.expected("a field's name in double quotes");
+      const at = out.extend(1);
+      this.string(true);
+      if (this.peek() !== COLON) throw this.expected("':'");
+      this.at++;
+      const type = this.value(depth + 1);
+      out.array[at] = type;
+    }
+    out.close(start);
+    if (depth === 0 || out.length === start + 5 || out.array[start + 5] !== DOLLAR) return DOCUMENT;
+    const form = readDocument(out, start);
+    this.at--;
+    const value = fromExtended(form);
+    this.at++;
+    if (value === form) return DOCUMENT;
+    out.length = start;
+    return out.value(value, depth);
+  }
+}

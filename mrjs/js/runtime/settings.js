@@ -1,0 +1,9 @@
+// What Python decided about this stage: see `ScriptStage` in steps/stage.py.
+
+import { query } from "./host.js";
+
+/** @type {any} */
+export const settings = query("settings");
+
+/** Whether values follow the rules of MongoDB's own mapReduce. */
+export const MONGODB = settings.dialect === "mongodb";
