@@ -62,8 +62,13 @@ def install_emulated() -> Installation:
     qemu = shutil.which(QEMU) or _install_qemu()
     prefix = conda.install(EMULATED_PREFIX, [MONGODB, "sysroot_linux-64=2.28"], foreign_x86=True)
     sysroot = prefix / "x86_64-conda-linux-gnu/sysroot"
-    # MongoDB needs AVX, which the emulator's default processor may lack.
-    return Installation(prefix / "bin/mongod", (qemu, "-cpu", "max", "-L", str(sysroot)))
+    emulator = (
+        # MongoDB needs AVX, which the emulator's default processor may lack.
+        *(qemu, "-cpu", "max", "-L", str(sysroot)),
+        # A machine that has x86-64 libraries of its own would mix them with the sysroot's.
+        *("-E", f"LD_LIBRARY_PATH={sysroot / 'lib64'}"),
+    )
+    return Installation(prefix / "bin/mongod", emulator)
 
 
 def _install_qemu() -> str:
