@@ -4,10 +4,14 @@ import os
 import uuid
 
 import pytest
+from bson import json_util
 from hypothesis import HealthCheck, settings
 from pymongo import MongoClient
 
+import mrjs
 from scripts import mongo
+
+CANONICAL = json_util.CANONICAL_JSON_OPTIONS
 
 # A developer's own server must never be the default of a test or of a command that it starts.
 os.environ.pop("MONGODB_URI", None)
@@ -52,3 +56,19 @@ def db(client):
 @pytest.fixture(scope="session", params=["v8", "dukpy"])
 def engine(request):
     return request.param
+
+
+@pytest.fixture(scope="session")
+def run(tmp_path_factory):
+    """Runs a script's text. `input` is a source, or a list of records to read from a file."""
+
+    def run(script, input=({"_id": 1},), **options):
+        folder = tmp_path_factory.mktemp("job")
+        (folder / "job.js").write_text(script, encoding="utf-8")
+        if isinstance(input, list | tuple) and all(isinstance(item, dict) for item in input):
+            lines = (json_util.dumps(record, json_options=CANONICAL) + "\n" for record in input)
+            input = folder / "input.jsonl"
+            input.write_text("".join(lines), encoding="utf-8")
+        return mrjs.run(folder / "job.js", input=input, **{"runner": "inline", **options})
+
+    return run

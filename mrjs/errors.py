@@ -1,0 +1,46 @@
+"""Every failure that mrjs reports. A message says what went wrong, where, and what to do."""
+
+import re
+from collections.abc import Iterable
+
+# A password may hold an unescaped "@" or "/", which is the very mistake that gets it quoted.
+_PASSWORD = re.compile(r"(\b[a-z+]+://[^:/@\s]*:)\S*@", re.IGNORECASE)
+_SECRET_OPTION = re.compile(r"(\w*(?:password|token)\w*[=:])[^&;,\s]+", re.IGNORECASE)
+
+
+class Error(Exception):
+    """The base of them all."""
+
+    exit_code = 1
+
+
+class UsageError(Error):
+    """A wrong call or job, found before any work."""
+
+    exit_code = 2
+
+
+class JobError(Error):
+    """A job that failed after it had started."""
+
+
+class ScriptError(JobError):
+    """A script threw, or passed its time or memory limit."""
+
+
+class StoreError(JobError):
+    """A server or a file could not be read or written."""
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence, with a leading space, that names the nearest choice; or nothing."""
+    from difflib import get_close_matches
+
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    nearest = get_close_matches(word.lower(), by_lower_case, n=1)
+    return f" Did you mean {by_lower_case[nearest[0]]}?" if nearest else ""
+
+
+def redact(text: str) -> str:
+    """Text that may quote a connection string, without its secrets."""
+    return _SECRET_OPTION.sub(r"\1***", _PASSWORD.sub(r"\1***@", text))

@@ -1,0 +1,64 @@
+"""The settings of a job. Flags and the arguments of `mrjs.run` have these names."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+Positive = Annotated[int, Meta(gt=0)]
+Count = Annotated[int, Meta(ge=0)]
+#: A mapping, or text in Extended JSON or as typed in mongosh.
+Document = str | dict[str, Any]
+
+Engine = Literal["v8", "dukpy"]
+Runner = Literal["local", "inline"]
+Mode = Literal["replace"]
+JsonFormat = Literal["relaxed", "canonical"]
+
+
+class Script(Struct, frozen=True):
+    """JavaScript, and where its first line stands for the purpose of messages."""
+
+    source: str
+    file: str
+    line: int = 1
+
+
+class MapReduceStep(Struct, frozen=True):
+    script: Script
+
+
+Step = MapReduceStep
+
+
+class Job(Struct, kw_only=True, forbid_unknown_fields=True):
+    title: str
+    steps: list[Step]
+
+    uri: str | None = None
+    input: list[str] = []
+    query: Document | None = None
+    fields: Document | None = None
+    sort: Document | None = None
+    limit: Count | None = None
+    cache: dict[str, str] = {}
+    variables: dict[str, Any] = {}
+    timezone: str = "UTC"
+
+    output: str | None = None
+    mode: Mode | None = None
+    json_format: JsonFormat = "relaxed"
+    max_errors: Count = 0
+    errors: str | None = None
+
+    runner: Runner = "local"
+    runner_args: list[str] = []
+    engine: Engine = "v8"
+    workers: Positive | None = None
+    splits: Positive | None = None
+    reducers: Positive | None = None
+    timeout: Annotated[float, Meta(gt=0)] = 600
+    memory: Annotated[int, Meta(ge=16)] = 1024
+
+    debug: bool = False
+    summary: str | None = None
+    quiet: bool = False

@@ -1,0 +1,1 @@
+"""Collections and files: split, read, stage, publish."""

@@ -1,0 +1,110 @@
+"""What the rest of mrjs asks of a place that holds records.
+
+Records cross these interfaces as batches of bytes: Python never handles a single one. Splits and
+sinks are pickled and sent to tasks, so they connect lazily, and never reuse a connection from
+before a fork. Failures are `UsageError` before any work, and `StoreError` after.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from typing import Literal
+
+from mrjs.job.selection import Selection
+
+Buffer = bytes | bytearray | memoryview
+
+#: bson: whole documents, one after another. array: one BSON array of documents, as in a cursor's
+#: reply. json: any stretch of UTF-8 text; a record may run on into the next batch.
+InputFormat = Literal["bson", "array", "json"]
+#: bson: whole documents. The others: one line of Extended JSON for each record.
+OutputFormat = Literal["bson", "relaxed", "canonical"]
+
+
+class Split(ABC):
+    """The part of a source that one task reads."""
+
+    format: InputFormat
+
+    @abstractmethod
+    def read(self) -> Generator[Buffer, None, None]:
+        """Batches of up to a few megabytes, none empty. The task may close this early."""
+
+    @abstractmethod
+    def fraction(self, records: int, size: int) -> float | None:
+        """Roughly how much has been read, given the records and bytes so far."""
+
+    def locate(self, offset: int) -> str | None:
+        """Where a byte of this split stands, for a message: `news.jsonl:12`."""
+        return None
+
+
+@dataclass(frozen=True)
+class Parallelism:
+    """How finely to split. A source that is told neither number chooses from its size."""
+
+    workers: int = 1
+    splits: int | None = None
+    docs_per_split: int | None = None
+
+
+class Source(ABC):
+    """A collection or a file. Making one proves that it exists."""
+
+    #: As shown to the user, so with no password.
+    name: str
+    #: Whether splits give only the selection. If not, they give every record, in order.
+    selects: bool
+
+    @abstractmethod
+    def split(self, selection: Selection, parallelism: Parallelism) -> list[Split]:
+        """One split or more. A source that selects gives just one for a sort or a limit."""
+
+
+class Writer(ABC):
+    """One attempt by one task to write its share."""
+
+    #: Records with no `_id` get ObjectIds that count up from this one. None: they get none.
+    first_id: bytes | None = None
+
+    @abstractmethod
+    def write(self, batch: Buffer, count: int) -> None:
+        """Takes `count` records. A batch is about a megabyte, or one larger record."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Returns once all is written. An attempt that fails never calls this."""
+
+
+class Sink(ABC):
+    """An output. Readers see no change until `publish`.
+
+    The driver calls `prepare`; tasks call `writer`; the driver calls `receive`, `seal` and
+    `publish`. However the run ends, the driver calls `discard` last.
+    """
+
+    name: str
+    format: OutputFormat
+    max_record_bytes: int | None = None
+
+    @abstractmethod
+    def prepare(self) -> None:
+        """Refuses an output that cannot be written, and sets up what writers need."""
+
+    @abstractmethod
+    def writer(self, send: Callable[[Buffer], None]) -> Writer:
+        """What a writer sends reaches `receive` once, in order, and only if its attempt counts."""
+
+    @abstractmethod
+    def receive(self, parcel: bytes) -> None: ...
+
+    @abstractmethod
+    def seal(self) -> None:
+        """Does all that can still fail, so that several outputs can be published together."""
+
+    @abstractmethod
+    def publish(self) -> None: ...
+
+    @abstractmethod
+    def discard(self) -> None:
+        """Removes whatever was staged and not published. Never raises."""
