@@ -60,6 +60,9 @@ class Source(ABC):
     def split(self, selection: Selection, parallelism: Parallelism) -> list[Split]:
         """One split or more. A source that selects gives just one for a sort or a limit."""
 
+    def close(self) -> None:  # noqa: B027
+        """Frees what the source holds, once its splits have been read. Never raises."""
+
 
 class Writer(ABC):
     """One attempt by one task to write its share."""

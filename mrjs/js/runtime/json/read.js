@@ -1,11 +1,10 @@
 // Extended JSON to BSON, bytes to bytes. JSON.parse will not do: it rounds 64-bit integers, cannot
 // tell 5.0 from 5, moves fields with names like "2", and needs each record as one string.
 
-import { readDocument } from "../bson/decode.js";
-import { fromExtended } from "../bson/extended.js";
 import { ARRAY, BOOLEAN, DOCUMENT, DOUBLE, INT32, INT64, NULL, STRING } from "../bson/tags.js";
 import { checkDepth } from "../bson/values.js";
 import { decodeText } from "../bytes.js";
+import { collapse, HEX_DIGITS } from "./forms.js";
 
 /**
  * @typedef {import("../bytes.js").Bytes} Bytes
@@ -14,12 +13,32 @@ import { decodeText } from "../bytes.js";
 
 const [QUOTE, DOLLAR, PLUS, COMMA, MINUS, POINT, ZERO, COLON] = [34, 36, 43, 44, 45, 46, 48, 58];
 const [OPEN_ARRAY, BACKSLASH, CLOSE_ARRAY, OPEN, CLOSE] = [91, 92, 93, 123, 125];
-const POWERS_OF_TEN = Array.from({ length: 16 }, (_, power) => Number(`1e${power}`));
-const { parse } = JSON;
+const POWERS_OF_TEN = Array.from({ length: 23 }, (_, power) => Number(`1e${power}`));
+/** For each byte after a backslash, the byte that the two stand for. */
+const ESCAPES = new Uint8Array(256);
+for (const pair of ['""', "\\\\", "//", "b\b", "f\f", "n\n", "r\r", "t\t"]) {
+  ESCAPES[pair.charCodeAt(0)] = pair.charCodeAt(1);
+}
 
 /** @param {number} byte */
 function isDigit(byte) {
   return byte >= ZERO && byte <= ZERO + 9;
+}
+
+/** @param {string} character */
+function escapeControl(character) {
+  return `<U+${character.charCodeAt(0).toString(16).toUpperCase().padStart(4, "0")}>`;
+}
+
+/**
+ * Whether none of four bytes is a quote, a backslash or a control character.
+ * @param {number} word
+ */
+function isPlain(word) {
+  // Subtracting sets the top bit of a byte that was too small. The xors make their matches zero.
+  const low =
+    (word - 0x20202020) | ((word ^ 0x22222222) - 0x01010101) | ((word ^ 0x5c5c5c5c) - 0x01010101);
+  return (low & ~word & 0x80808080) === 0;
 }
 
 /**
@@ -47,9 +66,21 @@ export class JsonReader {
 
   /** @param {string} wanted */
   expected(wanted) {
-    const end = Math.min(this.at + 20, this.source.length);
-    const found = decodeText(this.source.array, this.at, end).split(/[\r\n]/)[0];
-    return new SyntaxError(`expected ${wanted} but found ${found ? `'${found}'` : "the end of the line"}`);
+    const { array, length } = this.source;
+    if (array[this.at] === 0 && this.at < length) {
+      return new SyntaxError("the text has a zero byte: if it is UTF-16, save it as UTF-8");
+    }
+    if (array[this.at] === 0xef && array[this.at + 1] === 0xbb && array[this.at + 2] === 0xbf) {
+      return new SyntaxError("there is a byte-order mark in the middle of the text: remove it");
+    }
+    let end = Math.min(this.at + 20, length);
+    while (end > this.at && array[end] >> 6 === 2) end--;
+    const found = decodeText(array, this.at, end)
+      .split(/[\r\n]/)[0]
+      .replace(/\p{Cc}/gu, escapeControl);
+    return new SyntaxError(
+      `expected ${wanted} but found ${found ? `'${found}'` : "the end of the line"}`,
+    );
   }
 
   /**
@@ -100,44 +131,68 @@ export class JsonReader {
    */
   string(isName) {
     const { out, source } = this;
-    const array = source.array;
-    const start = this.at;
-    out.reserve(source.length - start);
-    const target = out.array;
-    let to = out.length;
-    let at = start + 1;
-    let byte = array[at];
-    while (byte !== QUOTE && byte !== BACKSLASH && byte >= 32) {
-      target[to++] = byte;
-      byte = array[++at];
+    const { array, view } = source;
+    let at = this.at + 1;
+    for (;;) {
+      out.reserve(source.length - at + 1);
+      const target = out.view;
+      let to = out.length;
+      for (let word = view.getInt32(at, true); isPlain(word); word = view.getInt32(at, true)) {
+        target.setInt32(to, word, true);
+        to += 4;
+        at += 4;
+      }
+      let byte = array[at];
+      while (byte !== QUOTE && byte !== BACKSLASH && byte >= 32) {
+        target.setUint8(to++, byte);
+        byte = array[++at];
+      }
+      if (byte === QUOTE) {
+        target.setUint8(to, 0);
+        out.length = to + 1;
+        this.at = at + 1;
+        return;
+      }
+      out.length = to;
+      this.at = at;
+      if (byte !== BACKSLASH) throw this.expected("a closing quote");
+      this.escape(isName);
+      at = this.at;
     }
-    const escaped = byte === BACKSLASH;
-    while (byte !== QUOTE && byte >= 32) {
-      at += byte === BACKSLASH && array[at + 1] >= 32 ? 2 : 1;
-      byte = array[at];
-    }
-    this.at = at;
-    if (byte !== QUOTE) throw this.expected("a closing quote");
-    if (escaped) out.text(this.unescape(start, at + 1, isName));
-    else out.length = to;
-    out.byte(0);
-    this.at = at + 1;
   }
 
   /**
-   * @param {number} start
-   * @param {number} end
+   * Writes what the backslash and the bytes after it stand for.
    * @param {boolean} isName
    */
-  unescape(start, end, isName) {
-    let text;
-    try {
-      text = parse(decodeText(this.source.array, start, end));
-    } catch {
-      throw new SyntaxError("a string has a backslash that starts no JSON escape: write \\\\");
+  escape(isName) {
+    const array = this.source.array;
+    const simple = ESCAPES[array[this.at + 1]];
+    if (simple) {
+      this.out.byte(simple);
+      this.at += 2;
+      return;
     }
-    if (isName && text.includes("\0")) throw new SyntaxError("a field's name has a null character");
-    return text;
+    const unit = this.codeUnit();
+    if (isName && unit === 0) throw new SyntaxError("a field's name has a null character");
+    let text = String.fromCharCode(unit);
+    // The halves of a surrogate pair must be encoded together.
+    if (unit >> 10 === 0x36 && array[this.at] === BACKSLASH && array[this.at + 1] === 117) {
+      const second = this.codeUnit();
+      if (second >> 10 === 0x37) text += String.fromCharCode(second);
+      else this.at -= 6;
+    }
+    this.out.text(text);
+  }
+
+  /** Moves past a backslash, a u and four hexadecimal digits, and gives their value. */
+  codeUnit() {
+    const array = this.source.array;
+    let unit = array[++this.at] === 117 ? 0 : -1;
+    for (let i = 0; i < 4 && unit >= 0; i++) unit = (unit << 4) | HEX_DIGITS[array[++this.at]];
+    if (unit < 0) throw new SyntaxError("a backslash starts no JSON escape: write it as \\\\");
+    this.at++;
+    return unit;
   }
 
   number() {
@@ -150,9 +205,11 @@ export class JsonReader {
     let digits = 0;
     while (isDigit(array[at])) digits = digits * 10 + (array[at++] - ZERO);
     this.at = at;
-    if (at === first && array[at] === 73) return this.word("Infinity", out.number(-Infinity, DOUBLE));
+    if (at === first && array[at] === 73)
+      return this.word("Infinity", out.number(-Infinity, DOUBLE));
     if (at === first) throw this.expected("a digit");
-    if (array[first] === ZERO && at > first + 1) throw new SyntaxError("a number starts with 0: quote it");
+    if (array[first] === ZERO && at > first + 1)
+      throw new SyntaxError("a number starts with 0: quote it");
     const point = at;
     if (array[at] === POINT) {
       this.at = ++at;
@@ -166,8 +223,8 @@ export class JsonReader {
       while (isDigit(array[at])) at++;
     }
     this.at = at;
-    // Up to 15 digits and their power of ten are both exact, so one division rounds rightly.
-    if (!exponent && at - first <= 15) {
+    // When the digits and their power of ten are both exact, one division rounds rightly.
+    if (!exponent && digits < 2 ** 53 && at - point <= POWERS_OF_TEN.length) {
       const value = sign * digits;
       if (at > point) return out.number(value / POWERS_OF_TEN[at - point - 1], DOUBLE);
       return out.number(value, (value | 0) === value ? INT32 : INT64);
@@ -199,7 +256,8 @@ export class JsonReader {
    */
   more(closer) {
     const byte = this.peek();
-    if (byte !== COMMA && byte !== closer) throw this.expected(`',' or '${String.fromCharCode(closer)}'`);
+    if (byte !== COMMA && byte !== closer)
+      throw this.expected(`',' or '${String.fromCharCode(closer)}'`);
     this.at++;
     return byte === COMMA;
   }
@@ -211,7 +269,8 @@ export class JsonReader {
     let index = 0;
     for (let more = this.first(CLOSE_ARRAY, depth); more; more = this.more(CLOSE_ARRAY)) {
       const at = out.extend(1);
-      out.text(String(index++));
+      if (index < 10) out.byte(ZERO + index++);
+      else out.text(String(index++));
       out.byte(0);
       const type = this.value(depth + 1);
       out.array[at] = type;
@@ -235,12 +294,10 @@ export class JsonReader {
     }
     out.close(start);
     if (depth === 0 || out.length === start + 5 || out.array[start + 5] !== DOLLAR) return DOCUMENT;
-    const form = readDocument(out, start);
+    // A bad form is trouble at its closing brace, which is never the end of the text.
     this.at--;
-    const value = fromExtended(form);
+    const type = collapse(out, start, depth);
     this.at++;
-    if (value === form) return DOCUMENT;
-    out.length = start;
-    return out.value(value, depth);
+    return type;
   }
 }

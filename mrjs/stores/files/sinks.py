@@ -1,0 +1,211 @@
+"""Outputs that the driver writes itself: a file, a stream, or records for a Python caller."""
+
+import os
+import re
+import stat
+import sys
+import tempfile
+import weakref
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from typing import IO, Any
+
+from mrjs.errors import Error, StoreError, UsageError, redact
+from mrjs.job.spec import JsonFormat
+from mrjs.stores.base import Buffer, Sink, Writer
+from mrjs.stores.files.paths import check_ending, ending, status_of, suggest
+
+#: These stand for a file that the shell has opened, perhaps to append to it.
+_DESCRIPTOR = re.compile(r"/dev/(stdout|stderr|fd/\d+)|/proc/\w+/fd/\d+")
+
+
+class _Sender(Writer):
+    def __init__(self, send: Callable[[Buffer], None]) -> None:
+        self._send = send
+
+    def write(self, batch: Buffer, count: int) -> None:
+        if count:
+            self._send(batch)
+
+    def close(self) -> None:
+        """Nothing is held back."""
+
+
+class _StagedSink(Sink):
+    """Gathers what the tasks send in one staging file."""
+
+    _staged: IO[bytes]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_staged"}
+
+    def prepare(self) -> None:
+        with self._failing_as(UsageError):
+            self._staged = self._stage()
+
+    def writer(self, send: Callable[[Buffer], None]) -> Writer:
+        return _Sender(send)
+
+    def receive(self, parcel: bytes) -> None:
+        with self._failing_as(StoreError):
+            self._staged.write(parcel)
+            # A process forked later would inherit whatever was buffered, and could write it again.
+            self._staged.flush()
+
+    def seal(self) -> None:
+        """Everything received has been written."""
+
+    def discard(self) -> None:
+        if hasattr(self, "_staged"):
+            with suppress(OSError):
+                self._staged.close()
+
+    def _stage(self) -> IO[bytes]:
+        return tempfile.TemporaryFile()
+
+    @contextmanager
+    def _failing_as(self, kind: type[Error]) -> Iterator[None]:
+        try:
+            yield
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise kind(f"Cannot write {self.name}: {error.strerror or error}.") from error
+
+
+class RecordsSink(_StagedSink):
+    """Keeps the records, on disk, for as long as it or one of its iterators is in use."""
+
+    name = "records"
+    format = "bson"
+
+    def prepare(self) -> None:
+        super().prepare()
+        weakref.finalize(self, self._staged.close)
+
+    def publish(self) -> None:
+        """The records stay where they are."""
+
+    def discard(self) -> None:
+        """The file has no name, so it goes when it is closed."""
+
+    def records(self) -> Iterator[dict[str, Any]]:
+        from bson import CodecOptions, DatetimeConversion, decode_file_iter
+
+        options: CodecOptions[dict[str, Any]] = CodecOptions(
+            tz_aware=True, datetime_conversion=DatetimeConversion.DATETIME_AUTO
+        )
+        self._staged.seek(0)
+        for record in decode_file_iter(self._staged, options):
+            # Another iterator may move the file on in the meantime.
+            position = self._staged.tell()
+            yield record
+            self._staged.seek(position)
+
+
+class TextSink(_StagedSink):
+    """JSON Lines, or a JSON array with one record on each line."""
+
+    def __init__(self, name: str, json_format: JsonFormat) -> None:
+        self.name = name
+        self.format = json_format
+        self._is_array = ending(name) == ".json"
+        self._is_empty = True
+
+    @abstractmethod
+    def existing(self) -> os.stat_result | None:
+        """The file that is there now."""
+
+    def receive(self, parcel: bytes) -> None:
+        if self._is_array:
+            opening = b"[\n" if self._is_empty else b",\n"
+            parcel = opening + parcel.removesuffix(b"\n").replace(b"\n", b",\n")
+        self._is_empty = False
+        super().receive(parcel)
+
+    def seal(self) -> None:
+        if self._is_array:
+            super().receive(b"[]\n" if self._is_empty else b"\n]\n")
+
+
+class StreamSink(TextSink):
+    """A pipe, a device or, with no path, stdout. A job that fails writes nothing to it."""
+
+    def __init__(self, path: str | None, json_format: JsonFormat) -> None:
+        super().__init__(path or "stdout", json_format)
+        self._path = path
+
+    def existing(self) -> os.stat_result | None:
+        return status_of(self._path or sys.stdout)
+
+    def publish(self) -> None:
+        self._staged.seek(0)
+        with (
+            self._failing_as(StoreError),
+            open(self._path, "ab") if self._path else nullcontext(sys.stdout.buffer) as stream,
+        ):
+            while block := self._staged.read(1 << 20):
+                # Under `python -u` the stream is unbuffered, and may take only a part.
+                while block:
+                    block = block[stream.write(block) :]
+            stream.flush()
+
+
+class FileSink(TextSink):
+    """A regular file, written beside its place and then renamed into it."""
+
+    def __init__(self, path: str, json_format: JsonFormat) -> None:
+        super().__init__(path, json_format)
+        self._path = os.path.realpath(path)
+        folder, name = os.path.split(self._path)
+        self._staged_path = os.path.join(folder, f".{name[:40]}.{os.urandom(6).hex()}.tmp")
+
+    def existing(self) -> os.stat_result | None:
+        return status_of(self._path)
+
+    def seal(self) -> None:
+        super().seal()
+        with self._failing_as(StoreError):
+            descriptor = self._staged.fileno()
+            if old := self.existing():
+                # Anyone may keep a group of their own, but only root can keep another owner.
+                with suppress(OSError):
+                    os.fchown(descriptor, -1, old.st_gid)
+                    os.fchown(descriptor, old.st_uid, -1)
+                os.fchmod(descriptor, stat.S_IMODE(old.st_mode))
+            os.fsync(descriptor)
+            self._staged.close()
+
+    def publish(self) -> None:
+        with self._failing_as(StoreError):
+            os.replace(self._staged_path, self._path)
+
+    def discard(self) -> None:
+        super().discard()
+        with suppress(OSError):
+            os.unlink(self._staged_path)
+
+    def _stage(self) -> IO[bytes]:
+        # The old file may be private, so its successor is until it has the same permissions.
+        permissions = 0o600 if self.existing() else 0o666
+        flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+        return open(os.open(self._staged_path, flags, permissions), "wb")
+
+
+def open_file_sink(text: str, json_format: JsonFormat) -> TextSink:
+    path = os.path.expanduser(text)
+    if os.path.isdir(path) or path.endswith(os.sep):
+        example = os.path.join(text, "out.jsonl")
+        raise UsageError(f"{text} is a folder. Name a file, such as {example}.")
+    folder = os.path.dirname(path)
+    if folder and not os.path.isdir(folder):
+        advice = suggest(folder) or " Make it first."
+        raise UsageError(f"There is no folder {redact(folder)} to write in.{advice}")
+    exists = os.path.exists(path)
+    if exists and not os.access(path, os.W_OK):
+        raise UsageError(f"{text} is read-only. Change its permissions, or write to another file.")
+    if exists and (not os.path.isfile(path) or _DESCRIPTOR.fullmatch(os.path.abspath(path))):
+        return StreamSink(path, json_format)
+    check_ending(path, "Give the output one of those endings.")
+    return FileSink(path, json_format)

@@ -1,0 +1,71 @@
+"""Tells apart the ways of naming an input or an output, and opens the store that is meant."""
+
+import os
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from mrjs.errors import UsageError, redact
+from mrjs.job.spec import JsonFormat, Mode
+from mrjs.stores.base import Sink, Source
+from mrjs.stores.files.paths import looks_like_path
+from mrjs.stores.files.sinks import RecordsSink, StreamSink, open_file_sink
+from mrjs.stores.files.source import FileSource
+
+_SCHEME = re.compile(r"([a-z][a-z0-9+]*)://", re.IGNORECASE)
+
+
+def open_sources(texts: list[str], uri: str | None) -> list[Source]:
+    if texts.count("-") > 1:
+        raise UsageError("Standard input can be read only once: give - as one input.")
+    return [_open_source(text, uri) for text in texts]
+
+
+def open_sink(
+    text: str | None,
+    *,
+    uri: str | None,
+    mode: Mode | None,
+    json_format: JsonFormat,
+    indexes: Sequence[Any] = (),
+    sources: list[Source],
+) -> Sink:
+    """The output that `text` names. With none, the records are kept for the caller to read."""
+    if text is None:
+        return RecordsSink()
+    if _names_collection(text):
+        from mrjs.stores.mongo.address import parse_address
+        from mrjs.stores.mongo.sink import CollectionSink
+
+        return CollectionSink(parse_address(text, uri), mode, indexes)
+    sink = StreamSink(None, json_format) if text == "-" else open_file_sink(text, json_format)
+    if target := sink.existing():
+        for source in sources:
+            if isinstance(source, FileSource) and source.includes(target):
+                raise UsageError(
+                    f"The output, {sink.name}, is also an input ({source.name}). "
+                    "Write to another file."
+                )
+    return sink
+
+
+def _open_source(text: str, uri: str | None) -> Source:
+    if not _names_collection(text):
+        return FileSource(text)
+    from mrjs.stores.mongo.address import parse_address
+    from mrjs.stores.mongo.source import CollectionSource
+
+    return CollectionSource(parse_address(text, uri))
+
+
+def _names_collection(text: str) -> bool:
+    if not text.strip():
+        raise UsageError("An input or output is empty. Give db.collection, a file or -.")
+    if scheme := _SCHEME.match(text):
+        if scheme[1].lower() not in ("mongodb", "mongodb+srv"):
+            raise UsageError(
+                f"{redact(text)}: {scheme[0]} addresses are not supported. "
+                "Give db.collection, a mongodb:// URL, a file or -."
+            )
+        return True
+    return not (text in ("-", os.curdir, os.pardir) or looks_like_path(text))
