@@ -4,8 +4,11 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-Positive = Annotated[int, Meta(gt=0)]
-Count = Annotated[int, Meta(ge=0)]
+MAX_COUNT = 2**63 - 1
+MAX_TASKS = 1_000_000
+
+Count = Annotated[int, Meta(ge=0, le=MAX_COUNT)]
+Tasks = Annotated[int, Meta(ge=1, le=MAX_TASKS)]
 #: A mapping, or text in Extended JSON or as typed in mongosh.
 Document = str | dict[str, Any]
 
@@ -53,11 +56,11 @@ class Job(Struct, kw_only=True, forbid_unknown_fields=True):
     runner: Runner = "local"
     runner_args: list[str] = []
     engine: Engine = "v8"
-    workers: Positive | None = None
-    splits: Positive | None = None
-    reducers: Positive | None = None
-    timeout: Annotated[float, Meta(gt=0)] = 600
-    memory: Annotated[int, Meta(ge=16)] = 1024
+    workers: Tasks | None = None
+    splits: Tasks | None = None
+    reducers: Tasks | None = None
+    timeout: Annotated[float, Meta(gt=0, le=1_000_000)] = 600
+    memory: Annotated[int, Meta(ge=16, le=2**20)] = 1024
 
     debug: bool = False
     summary: str | None = None

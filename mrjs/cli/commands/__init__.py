@@ -1,0 +1,1 @@
+"""One module for each command. `mrjs.cli.parser` lists them."""

@@ -1,0 +1,118 @@
+"""The flags that set a job's fields. One that is not given is None; `load_job` checks the rest."""
+
+import argparse
+from typing import Any, get_args
+
+from mrjs.job.spec import Engine, Job, JsonFormat, Mode, Runner
+
+_DEFAULTS = Job(title="", steps=[])
+
+
+def add_job_flags(parser: argparse.ArgumentParser) -> None:
+    _add_input(parser)
+    _add_script(parser)
+    _add_output(parser)
+    _add_execution(parser)
+    _add_reporting(parser)
+
+
+def _one_of(choices: Any) -> str:
+    return "|".join(get_args(choices))
+
+
+def _add_input(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("input").add_argument
+    add("--uri", help="the server (default: $MONGODB_URI, or else localhost)")
+    add(
+        "--input",
+        metavar="SRC",
+        action="append",
+        help="db.collection, a file or glob, mongodb://.../db.collection, or - for stdin; "
+        "repeatable",
+    )
+    add("--query", metavar="DOC", help="a filter, in Extended JSON or as typed in mongosh")
+    add("--fields", metavar="DOC", help="a projection, or names with commas between them")
+    add("--sort", metavar="DOC", help="the order of the whole input, such as '{at: -1}'")
+    add("--limit", metavar="N", type=int, help="read at most N records in all")
+
+
+def _add_script(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("script").add_argument
+    add(
+        "--cache",
+        metavar="NAME=SRC",
+        action="append",
+        help="records to look up with _custom[NAME].get(key); repeatable",
+    )
+    add(
+        "--var",
+        metavar="NAME=VALUE",
+        action="append",
+        help="a global variable: JSON, or else text; repeatable",
+    )
+    add(
+        "--timezone",
+        metavar="ZONE",
+        help=f"the script's time zone, such as Europe/Paris (default: {_DEFAULTS.timezone})",
+    )
+    add(
+        "--timeout",
+        metavar="SECONDS",
+        type=float,
+        help=f"time for one call of a function (default: {_DEFAULTS.timeout})",
+    )
+    add(
+        "--memory",
+        metavar="MIB",
+        type=int,
+        help=f"JavaScript heap for one worker (default: {_DEFAULTS.memory})",
+    )
+
+
+def _add_output(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("output").add_argument
+    add("--output", metavar="DST", help="a collection or a file (default: stdout)")
+    add("--mode", metavar=_one_of(Mode), help="what to do with a collection that holds documents")
+    add(
+        "--json-format",
+        metavar=_one_of(JsonFormat),
+        help=f"canonical keeps every BSON type (default: {_DEFAULTS.json_format})",
+    )
+    add(
+        "--max-errors",
+        metavar="N",
+        type=int,
+        help="set aside up to N records on which the script throws, instead of failing",
+    )
+    add("--errors", metavar="DST", help="where to write the records that were set aside")
+
+
+def _add_execution(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("execution").add_argument
+    add(
+        "-r",
+        "--runner",
+        metavar=_one_of(Runner),
+        help=f"local uses every core, inline one process (default: {_DEFAULTS.runner})",
+    )
+    add(
+        "--engine",
+        metavar=_one_of(Engine),
+        help=f"the JavaScript engine (default: {_DEFAULTS.engine})",
+    )
+    add("--workers", metavar="N", type=int, help="tasks at one time (default: from the cores)")
+    add("--splits", metavar="N", type=int, help="map tasks (default: from the input's size)")
+    add("--reducers", metavar="N", type=int, help="reduce tasks (default: from the workers)")
+
+
+def _add_reporting(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("reporting").add_argument
+    add(
+        "--debug",
+        action="store_const",
+        const=True,
+        help="try the first 10 records (or --limit): show every log line, print the results, "
+        "write nothing",
+    )
+    add("--summary", metavar="FILE", help="write the counts, timings and outcome as JSON")
+    add("--quiet", action="store_const", const=True, help="no progress and no closing summary")

@@ -1,0 +1,102 @@
+"""Finds the command that the words name, and reads its arguments."""
+
+import argparse
+from collections.abc import Iterable, Sequence
+from typing import Any, NoReturn, Protocol
+
+from mrjs.cli.commands import run
+from mrjs.errors import UsageError, did_you_mean
+
+
+class Command(Protocol):
+    """A module of `mrjs.cli.commands`. It imports what does the work only in `execute`."""
+
+    HELP: str
+    EXAMPLES: str
+
+    def configure(self, parser: argparse.ArgumentParser) -> None: ...
+
+    def execute(self, arguments: dict[str, Any]) -> None: ...
+
+
+COMMANDS: dict[str, Command] = {"run": run}
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(
+            allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter, **settings
+        )
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}. See {self.prog} --help.")
+
+
+class _ShowVersion(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> NoReturn:
+        # Too slow an import for every start, which argparse's own action would need.
+        from importlib.metadata import version
+
+        print("mrjs", version("mrjs"))
+        parser.exit()
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="mrjs",
+        description="Run JavaScript map, combine and reduce jobs on MongoDB collections and files.",
+        epilog=f"examples:\n{run.EXAMPLES}\n\nEach command has its own --help.",
+    )
+    parser.add_argument(
+        "--version",
+        action=_ShowVersion,
+        nargs=0,
+        default=argparse.SUPPRESS,
+        help="show the version and exit",
+    )
+    commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND")
+    for name, command in COMMANDS.items():
+        epilog = f"examples:\n{command.EXAMPLES}"
+        command.configure(
+            commands.add_parser(name, help=command.HELP, description=command.HELP, epilog=epilog)
+        )
+    return parser
+
+
+def parse(words: Sequence[str]) -> tuple[Command, dict[str, Any]]:
+    """The command and its arguments by name. Words after `--` come as `runner_args`."""
+    end = words.index("--") if "--" in words else len(words)
+    _check_command(words[0] if end else "")
+    namespace, unknown = build_parser().parse_known_args(words[:end])
+    arguments = vars(namespace)
+    name = arguments.pop("command")
+    if unknown:
+        _refuse(name, unknown, arguments.keys() - {"job"})
+    if passed_on := words[end + 1 :]:
+        arguments["runner_args"] = list(passed_on)
+    return COMMANDS[name], arguments
+
+
+def _check_command(word: str) -> None:
+    own_flags = ["-h", "--help", "--version"]
+    if word in COMMANDS or word in own_flags:
+        return
+    if word.endswith(".js"):
+        advice = f" Did you mean mrjs run {word}?"
+    else:
+        advice = did_you_mean(word, [*COMMANDS, *own_flags])
+    problem = f"{word} is not a command" if word else "Give a command"
+    raise UsageError(f"{problem}. The commands are: {', '.join(COMMANDS)}.{advice}")
+
+
+def _refuse(command: str, unknown: list[str], names: Iterable[str]) -> NoReturn:
+    # The other words may be this flag's value, and that may be a secret.
+    if flags := [word for word in unknown if word.startswith("-") and word != "-"]:
+        flag = flags[0].partition("=")[0] if flags[0].startswith("--") else flags[0][:2]
+        known = sorted("--" + name.replace("_", "-") for name in [*names, "help"])
+        advice = did_you_mean(flags[0].partition("=")[0], known) or f" See mrjs {command} --help."
+        raise UsageError(f"{flag} is not a flag of mrjs {command}.{advice}")
+    raise UsageError(
+        f"mrjs {command} did not expect {unknown[0]}. A flag takes one value: put quotes around "
+        "a glob or a query, and repeat --input for each source."
+    )

@@ -1,0 +1,47 @@
+"""What a run says on stderr: progress, logs and notices, then the closing summary."""
+
+from mrjs.cli.text import message, say
+from mrjs.report import LogEntry, Observer, Summary
+
+
+class Reporter(Observer):
+    def __init__(self, *, quiet: bool, bars: bool) -> None:
+        self._quiet = quiet
+        self._bars = None
+        if bars:
+            from mrjs.cli.bars import Bars
+
+            self._bars = Bars()
+
+    def progress(self, phase: str, fraction: float | None, records: int) -> None:
+        if self._bars:
+            self._bars.update(phase, fraction, records)
+
+    def notice(self, text: str) -> None:
+        if not self._quiet:
+            self._print(text)
+
+    def log(self, entry: LogEntry) -> None:
+        self._print(str(entry))
+
+    def close(self) -> None:
+        if self._bars:
+            self._bars.close()
+
+    def _print(self, text: str) -> None:
+        if self._bars:
+            self._bars.print_above(message(text))
+        else:
+            say(text)
+
+
+def print_closing(summary: Summary) -> None:
+    counts = ", ".join(f"{n:,} {name.replace('_', ' ')}" for name, n in summary.counts.items())
+    seconds = f" in {summary.timings['total']:.2f} s" if "total" in summary.timings else ""
+    say(f"{summary.title}: {counts}{seconds}")
+    if summary.output not in (None, "-"):
+        say(f"  output: {summary.output}")
+    for name, amount in sorted(summary.counters.items()):
+        say(f"  {name}: {amount:,}")
+    for warning in summary.warnings:
+        say(f"warning: {warning}")

@@ -1,0 +1,181 @@
+"""Reads the options of a run, in any of the forms that flags and Python callers give them."""
+
+import json
+import os
+import re
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, NoReturn, get_args, get_origin
+
+import msgspec
+
+from mrjs.errors import UsageError, did_you_mean, redact
+from mrjs.job.spec import Job
+
+_TYPES = {
+    field.name: field.type
+    for field in msgspec.structs.fields(Job)
+    if field.name not in ("title", "steps")
+}
+_ALIASES = {"var": "variables"}
+_DOCUMENTS = ("query", "fields", "sort", "variables")
+_DOCUMENT_SYNTAX = re.compile(r"""[{}\[\]:"']""")
+
+
+def read_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The given options as values for the fields of `Job`."""
+    settings: dict[str, Any] = {}
+    for name, given in options.items():
+        field = _ALIASES.get(name, name)
+        if field not in _TYPES:
+            advice = did_you_mean(name, [*_TYPES, *_ALIASES])
+            raise UsageError(f"There is no option named {name}.{advice}")
+        if given is None:
+            continue
+        value = _READERS[field](given) if field in _READERS else given
+        value = _validated(field, value)
+        # Only `var` and `variables` can both set one field.
+        settings[field] = settings[field] | value if field in settings else value
+    return settings
+
+
+def _flag(field: str) -> str:
+    return "--var" if field == "variables" else "--" + field.replace("_", "-")
+
+
+def _validated(field: str, value: Any) -> Any:
+    flag = _flag(field)
+    # An unset shell variable must not select the default server, or every record.
+    if isinstance(value, str) and not value.strip():
+        raise UsageError(f"{flag} is empty. Give it a value, or leave it out.")
+    try:
+        value = msgspec.convert(value, _TYPES[field])
+    except msgspec.ValidationError as error:
+        if choices := _choices(_TYPES[field]):
+            advice = f"Use {' or '.join(choices)}.{did_you_mean(str(value), choices)}"
+        else:
+            advice = str(error).replace("`", "").replace(" | null", "") + "."
+        raise UsageError(f"{flag} cannot be {redact(repr(value)):.200}. {advice}") from None
+    if field in _DOCUMENTS and isinstance(value, dict):
+        _check_bson(flag, value)
+    return value
+
+
+def _choices(annotation: Any) -> tuple[str, ...]:
+    for member in (annotation, *get_args(annotation)):
+        if get_origin(member) is Literal:
+            return get_args(member)
+    return ()
+
+
+def _check_bson(flag: str, document: dict[str, Any]) -> None:
+    import bson
+
+    options: bson.CodecOptions[dict[str, Any]]
+    options = bson.CodecOptions(uuid_representation=bson.UuidRepresentation.STANDARD)
+    try:
+        bson.encode(document, codec_options=options)
+    except (bson.errors.BSONError, OverflowError, ValueError, RecursionError) as error:
+        raise UsageError(f"{flag} holds a value that BSON cannot: {error}.") from None
+
+
+def _place(value: Any) -> Any:
+    """A path object is a file whatever its name, and a slash is what says so."""
+    if not isinstance(value, os.PathLike):
+        return value
+    path = os.fsdecode(value)
+    return path if "/" in path else f"./{path}"
+
+
+def _several(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _inputs(value: Any) -> list[Any]:
+    sources = [_place(source) for source in _several(value)]
+    if "" in sources:
+        raise UsageError("--input is empty. Give db.collection, a file, or - for stdin.")
+    return sources
+
+
+def _assignments(flag: str, form: str, value: Any) -> list[tuple[str, str]]:
+    pairs = []
+    for item in _several(value):
+        name, equals, text = item.partition("=") if isinstance(item, str) else ("", "", "")
+        # The "=" of a bare connection string belongs to one of its options.
+        if not name or not equals or "://" in name:
+            raise UsageError(redact(f"{flag} takes {form}, not {item!r}."))
+        pairs.append((name.strip(), text))
+    return pairs
+
+
+def _caches(value: Any) -> dict[Any, Any]:
+    if not isinstance(value, Mapping):
+        value = dict(_assignments("--cache", "NAME=SRC", value))
+    for name, source in value.items():
+        if source == "":
+            raise UsageError(f"--cache {name} has no source. Give db.collection or a file.")
+    return {name: _place(source) for name, source in value.items()}
+
+
+def _variables(value: Any) -> dict[Any, Any]:
+    if not isinstance(value, Mapping):
+        pairs = _assignments("--var", "NAME=VALUE", value)
+        value = {name: _json_or_text(name, text) for name, text in pairs}
+    for name in value:
+        if not (isinstance(name, str) and name.replace("$", "_").isidentifier()):
+            raise UsageError(
+                f"--var {name!r} cannot name a JavaScript variable. Use letters, digits and _."
+            )
+    return dict(value)
+
+
+def _json_or_text(name: str, text: str) -> Any:
+    def refuse(constant: str) -> NoReturn:
+        raise ValueError(f"{constant} is not JSON")
+
+    try:
+        json.loads(text, parse_constant=refuse)
+    except (ValueError, RecursionError):
+        return text
+
+    from bson import DatetimeConversion, json_util
+
+    options = json_util.JSONOptions(datetime_conversion=DatetimeConversion.DATETIME_MS)
+    try:
+        return json_util.loads(text, json_options=options)
+    except Exception as error:  # Each malformed wrapper raises a type of its own.
+        raise UsageError(f"--var {name} is not valid Extended JSON: {error}") from None
+
+
+def _fields(value: Any) -> Any:
+    if isinstance(value, str) and value.strip() and not _DOCUMENT_SYNTAX.search(value):
+        value = [name.strip() for name in value.split(",") if name.strip()]
+    if isinstance(value, list | tuple | set) and all(isinstance(name, str) for name in value):
+        # As in PyMongo, no names means the _id alone, where an empty document would mean all.
+        return dict.fromkeys(value or ["_id"], 1)
+    return value
+
+
+def _sort(value: Any) -> Any:
+    if not isinstance(value, list | tuple):
+        return value
+    try:
+        return dict((item, 1) if isinstance(item, str) else item for item in value)
+    except (TypeError, ValueError):
+        raise UsageError(f"--sort takes pairs such as [('at', -1)], not {value!r}.") from None
+
+
+def _path(value: Any) -> Any:
+    return os.fsdecode(value) if isinstance(value, os.PathLike) else value
+
+
+_READERS: dict[str, Callable[[Any], Any]] = {
+    "input": _inputs,
+    "output": _place,
+    "errors": _place,
+    "summary": _path,
+    "cache": _caches,
+    "variables": _variables,
+    "fields": _fields,
+    "sort": _sort,
+}
