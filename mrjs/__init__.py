@@ -1,0 +1,32 @@
+"""Run JavaScript map, combine and reduce jobs on MongoDB collections and files."""
+
+from typing import TYPE_CHECKING, Any
+
+from mrjs.errors import Error, JobError, ScriptError, StoreError, UsageError
+
+if TYPE_CHECKING:
+    from mrjs.api import run
+    from mrjs.report import LogEntry, Observer, Summary
+
+__all__ = [
+    "Error",
+    "JobError",
+    "LogEntry",
+    "Observer",
+    "ScriptError",
+    "StoreError",
+    "Summary",
+    "UsageError",
+    "run",
+]
+
+# `mrjs --help` must not wait for the engines and the driver to load.
+_LAZY = {"run": "api", "LogEntry": "report", "Observer": "report", "Summary": "report"}
+
+
+def __getattr__(name: str) -> Any:
+    from importlib import import_module
+
+    if name not in _LAZY:
+        raise AttributeError(f"module 'mrjs' has no attribute {name!r}")
+    return getattr(import_module(f"mrjs.{_LAZY[name]}"), name)

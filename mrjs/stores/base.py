@@ -48,6 +48,14 @@ class Parallelism:
     docs_per_split: int | None = None
 
 
+class Lookup(ABC):
+    """Finds a cache's records in their own store."""
+
+    @abstractmethod
+    def find(self, request: bytes) -> bytes | None:
+        """The record for the `key` of a BSON document, by the rules in runtime/caches/keys.js."""
+
+
 class Source(ABC):
     """A collection or a file. Making one proves that it exists."""
 
@@ -59,6 +67,10 @@ class Source(ABC):
     @abstractmethod
     def split(self, selection: Selection, parallelism: Parallelism) -> list[Split]:
         """One split or more. A source that selects gives just one for a sort or a limit."""
+
+    def lookup(self) -> Lookup | None:
+        """A quick way to find records by key, if the store has one."""
+        return None
 
     def close(self) -> None:  # noqa: B027
         """Frees what the source holds, once its splits have been read. Never raises."""

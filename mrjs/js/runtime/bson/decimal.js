@@ -61,7 +61,8 @@ export function parseDecimal(text) {
     coefficient /= unit;
     if (twice > unit || (twice === unit && coefficient % 2n)) coefficient++;
     exponent += excess;
-    if (String(coefficient).length > DIGITS) [coefficient, exponent] = [coefficient / 10n, exponent + 1];
+    if (String(coefficient).length > DIGITS)
+      [coefficient, exponent] = [coefficient / 10n, exponent + 1];
   }
   if (exponent > MAX_EXPONENT && coefficient) {
     if (String(coefficient).length + exponent - MAX_EXPONENT > DIGITS) {

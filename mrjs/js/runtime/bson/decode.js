@@ -8,15 +8,45 @@ import { hintsOf, needsOrder, noteType, setField } from "./hints.js";
 import { dateFrom } from "./instants.js";
 import { Double, NumberDecimal, NumberInt, NumberLong } from "./numbers.js";
 import {
-  ARRAY, BIG, BINARY, BOOLEAN, CODE, DATE, DECIMAL, DOCUMENT, DOUBLE, INT32, INT64, MAX_KEY,
-  MIN_KEY, NULL, OBJECT_ID, PLAIN, POINTER, REGEX, SCOPED_CODE, STRING, SYMBOL, TIMESTAMP,
-  UNDEFINED, WRAPPED,
+  ARRAY,
+  BIG,
+  BINARY,
+  BOOLEAN,
+  CODE,
+  DATE,
+  DECIMAL,
+  DOCUMENT,
+  DOUBLE,
+  INT32,
+  INT64,
+  MAX_KEY,
+  MIN_KEY,
+  NULL,
+  OBJECT_ID,
+  PLAIN,
+  POINTER,
+  REGEX,
+  SCOPED_CODE,
+  STRING,
+  SYMBOL,
+  TIMESTAMP,
+  UNDEFINED,
+  WRAPPED,
 } from "./tags.js";
 import { checkDepth, STORED } from "./values.js";
 import { findElement, nameAt, skipName, skipValue } from "./walk.js";
 import {
-  BinData, BSONRegExp, BSONSymbol, Code, DBPointer, MaxKey, MinKey, OLD_BINARY, ObjectId,
-  Timestamp, TRUSTED,
+  BinData,
+  BSONRegExp,
+  BSONSymbol,
+  Code,
+  DBPointer,
+  MaxKey,
+  MinKey,
+  ObjectId,
+  OLD_BINARY,
+  Timestamp,
+  TRUSTED,
 } from "./wrappers.js";
 
 /** @typedef {import("../bytes.js").Bytes} Bytes */
@@ -90,14 +120,23 @@ function readRare(source, type, at, depth) {
     case UNDEFINED:
       return undefined;
     case DECIMAL:
-      return new NumberDecimal("", view.getBigUint64(at, true) | (view.getBigUint64(at + 8, true) << 64n));
+      return new NumberDecimal(
+        "",
+        view.getBigUint64(at, true) | (view.getBigUint64(at + 8, true) << 64n),
+      );
     case BINARY:
-      return new BinData(array[at + 4], array.subarray(at + (array[at + 4] === OLD_BINARY ? 9 : 5), end));
+      return new BinData(
+        array[at + 4],
+        array.subarray(at + (array[at + 4] === OLD_BINARY ? 9 : 5), end),
+      );
     case TIMESTAMP:
       return new Timestamp(view.getUint32(at + 4, true), view.getUint32(at, true));
     case REGEX: {
       const options = skipName(source, at);
-      return regex(readText(source, at, options - at - 1), readText(source, options, end - options - 1));
+      return regex(
+        readText(source, at, options - at - 1),
+        readText(source, options, end - options - 1),
+      );
     }
     case CODE:
       return new Code(readString(source, at));

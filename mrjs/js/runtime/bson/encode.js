@@ -6,7 +6,18 @@ import { fieldsOf, HINTS, hasOwnProperty } from "./hints.js";
 import { millisOf } from "./instants.js";
 import { toInt64 } from "./numbers.js";
 import {
-  ARRAY, BIG, BOOLEAN, DATE, DOCUMENT, DOUBLE, INT32, INT64, NULL, PLAIN, SCOPED_CODE, STRING,
+  ARRAY,
+  BIG,
+  BOOLEAN,
+  DATE,
+  DOCUMENT,
+  DOUBLE,
+  INT32,
+  INT64,
+  NULL,
+  PLAIN,
+  SCOPED_CODE,
+  STRING,
   WRAPPED,
 } from "./tags.js";
 import { checkDepth, inField, resolve } from "./values.js";
@@ -41,7 +52,8 @@ export class Encoder extends Bytes {
     const at = this.extend(1);
     try {
       writeName(this, typeof name === "string" ? name : String(name));
-      const known = hints !== undefined && typeof value === "number" ? hints.typeOf(name, value) : 0;
+      const known =
+        hints !== undefined && typeof value === "number" ? hints.typeOf(name, value) : 0;
       const type = known ? this.number(value, known) : this.value(value, depth);
       this.array[at] = type;
     } catch (error) {

@@ -3,7 +3,16 @@
 import { dateFrom, parseInstant } from "./instants.js";
 import { Double, NumberDecimal, NumberInt, NumberLong, toInt64 } from "./numbers.js";
 import {
-  BinData, BSONRegExp, BSONSymbol, Code, DBPointer, MaxKey, MinKey, ObjectId, Timestamp, UUID,
+  BinData,
+  BSONRegExp,
+  BSONSymbol,
+  Code,
+  DBPointer,
+  MaxKey,
+  MinKey,
+  ObjectId,
+  Timestamp,
+  UUID,
 } from "./wrappers.js";
 
 /** @param {any} value */
@@ -19,7 +28,8 @@ function date(value) {
 
 /** @param {any} text */
 function double(text) {
-  if (Number.isNaN(Number(text)) && text !== "NaN") throw new TypeError(`"${text}" is not a number`);
+  if (Number.isNaN(Number(text)) && text !== "NaN")
+    throw new TypeError(`"${text}" is not a number`);
   return new Double(text);
 }
 

@@ -4,7 +4,7 @@
 import { DOUBLE, INT32, INT64 } from "./tags.js";
 
 export const HINTS = Symbol("bson");
-export const { hasOwnProperty } = Object.prototype;
+export const hasOwnProperty = Object.prototype.hasOwnProperty;
 
 /** A table that inherits no names. */
 class Table {}

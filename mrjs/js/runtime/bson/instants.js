@@ -6,7 +6,8 @@ export const FAR = Symbol("far");
 /** @param {number | bigint} millis */
 export function dateFrom(millis) {
   const date = new Date(Number(millis));
-  if (Math.abs(Number(millis)) > 8.64e15) Object.defineProperty(date, FAR, { value: BigInt(millis) });
+  if (Math.abs(Number(millis)) > 8.64e15)
+    Object.defineProperty(date, FAR, { value: BigInt(millis) });
   return date;
 }
 

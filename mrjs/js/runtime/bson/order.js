@@ -9,8 +9,26 @@ import { fieldsOf } from "./hints.js";
 import { millisOf } from "./instants.js";
 import { NumberDecimal, NumberLong } from "./numbers.js";
 import {
-  ARRAY, BINARY, BOOLEAN, CODE, DATE, DECIMAL, DOCUMENT, DOUBLE, INT32, INT64, MAX_KEY, MIN_KEY,
-  NULL, OBJECT_ID, POINTER, REGEX, SCOPED_CODE, STRING, SYMBOL, TIMESTAMP,
+  ARRAY,
+  BINARY,
+  BOOLEAN,
+  CODE,
+  DATE,
+  DECIMAL,
+  DOCUMENT,
+  DOUBLE,
+  INT32,
+  INT64,
+  MAX_KEY,
+  MIN_KEY,
+  NULL,
+  OBJECT_ID,
+  POINTER,
+  REGEX,
+  SCOPED_CODE,
+  STRING,
+  SYMBOL,
+  TIMESTAMP,
 } from "./tags.js";
 import { checkDepth, resolve } from "./values.js";
 import { TYPE, Wrapper } from "./wrappers.js";
@@ -18,9 +36,22 @@ import { TYPE, Wrapper } from "./wrappers.js";
 /** For each type, its place in MongoDB's order. Types that compare with each other share one. */
 export const RANK = new Uint8Array(256);
 [
-  [MIN_KEY], [NULL], [DOUBLE, INT32, INT64, DECIMAL], [STRING, SYMBOL], [DOCUMENT], [ARRAY],
-  [BINARY], [OBJECT_ID], [BOOLEAN], [DATE], [TIMESTAMP], [REGEX], [POINTER], [CODE],
-  [SCOPED_CODE], [MAX_KEY],
+  [MIN_KEY],
+  [NULL],
+  [DOUBLE, INT32, INT64, DECIMAL],
+  [STRING, SYMBOL],
+  [DOCUMENT],
+  [ARRAY],
+  [BINARY],
+  [OBJECT_ID],
+  [BOOLEAN],
+  [DATE],
+  [TIMESTAMP],
+  [REGEX],
+  [POINTER],
+  [CODE],
+  [SCOPED_CODE],
+  [MAX_KEY],
 ].forEach((types, index) => {
   for (const type of types) RANK[type] = index + 1;
 });

@@ -80,14 +80,17 @@ export class Reader {
       const value = skipName(source, at + 1);
       const name = nameAt(source, at, value);
       const unusual = needsOrder(name) || name === "__proto__" || FIXED_SIZE[type] < 0;
-      if (unusual || path.length === MAX_FIELDS || path.some((field) => field.name === name)) return;
+      if (unusual || path.length === MAX_FIELDS || path.some((field) => field.name === name))
+        return;
       path.push({ type, name, header: source.array.slice(at, value), next: [], ends: false });
       if (this.needOf(name) !== undefined) wanted--;
       at = skipValue(source, type, value);
     }
     let branch = this.root;
     for (const field of path) {
-      const known = branch.next.find(({ type, name }) => type === field.type && name === field.name);
+      const known = branch.next.find(
+        ({ type, name }) => type === field.type && name === field.name,
+      );
       if (!known) branch.next.push(field);
       branch = known ?? field;
     }
@@ -132,7 +135,8 @@ export class Reader {
     if (!branch.ends) return code;
     const need = this.need;
     const complete =
-      need && need.each === undefined &&
+      need &&
+      need.each === undefined &&
       Object.keys(need.fields).every((name) => path.some((field) => field.name === name));
     return `${code} if (${complete ? "true" : `view.getUint8(${at}) === 0`}) {${this.codeToBuild(path, used)}}`;
   }

@@ -29,7 +29,10 @@ export function resolve(value) {
   if (isArray(value) || value instanceof Date || value instanceof Wrapper) return value;
   if (value instanceof RegExp) {
     const stored = /** @type {any} */ (value)[STORED];
-    return stored ?? new BSONRegExp(value.source, MONGODB ? value.flags : value.flags.replace(/[dgy]/g, ""));
+    return (
+      stored ??
+      new BSONRegExp(value.source, MONGODB ? value.flags : value.flags.replace(/[dgy]/g, ""))
+    );
   }
   if (typeof value === "function") return new Code(value);
   if (value instanceof Uint8Array) return new BinData(0, value);

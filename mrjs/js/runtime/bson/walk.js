@@ -2,9 +2,30 @@
 
 import { readText } from "../bytes.js";
 import {
-  ARRAY, BIG, BINARY, BOOLEAN, CODE, DATE, DECIMAL, DOCUMENT, DOUBLE, INT32, INT64, MAX_KEY,
-  MIN_KEY, NULL, OBJECT_ID, PLAIN, POINTER, REGEX, SCOPED_CODE, STRING, SYMBOL, TIMESTAMP,
-  UNDEFINED, WRAPPED,
+  ARRAY,
+  BIG,
+  BINARY,
+  BOOLEAN,
+  CODE,
+  DATE,
+  DECIMAL,
+  DOCUMENT,
+  DOUBLE,
+  INT32,
+  INT64,
+  MAX_KEY,
+  MIN_KEY,
+  NULL,
+  OBJECT_ID,
+  PLAIN,
+  POINTER,
+  REGEX,
+  SCOPED_CODE,
+  STRING,
+  SYMBOL,
+  TIMESTAMP,
+  UNDEFINED,
+  WRAPPED,
 } from "./tags.js";
 
 /** @typedef {import("../bytes.js").Bytes} Bytes */

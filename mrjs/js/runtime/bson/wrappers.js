@@ -4,7 +4,16 @@ import { Bytes } from "../bytes.js";
 import { fromBase64, readHex, toBase64, toHex } from "../radix.js";
 import { MONGODB } from "../settings.js";
 import {
-  BINARY, CODE, MAX_KEY, MIN_KEY, OBJECT_ID, POINTER, REGEX, SCOPED_CODE, SYMBOL, TIMESTAMP,
+  BINARY,
+  CODE,
+  MAX_KEY,
+  MIN_KEY,
+  OBJECT_ID,
+  POINTER,
+  REGEX,
+  SCOPED_CODE,
+  SYMBOL,
+  TIMESTAMP,
 } from "./tags.js";
 
 /** The key under which a wrapper gives its BSON type. */
@@ -142,7 +151,10 @@ export class BinData extends Wrapper {
   constructor(subtype, data) {
     super();
     if ((subtype & 255) !== subtype) throw new TypeError("a binary subtype is from 0 to 255");
-    if (!(data instanceof Uint8Array) && !(typeof data === "string" && /^[A-Za-z\d+/]*=*$/.test(data))) {
+    if (
+      !(data instanceof Uint8Array) &&
+      !(typeof data === "string" && /^[A-Za-z\d+/]*=*$/.test(data))
+    ) {
       throw new TypeError("binary data must be given in base64");
     }
     this.#bytes = typeof data === "string" ? fromBase64(data) : data.slice();
@@ -194,7 +206,8 @@ export class BinData extends Wrapper {
  * @param {string} hex
  */
 export function HexData(subtype, hex) {
-  if (!/^[0-9a-f]*$/i.test(hex) || hex.length % 2) throw new TypeError(`"${hex}" is not hexadecimal`);
+  if (!/^[0-9a-f]*$/i.test(hex) || hex.length % 2)
+    throw new TypeError(`"${hex}" is not hexadecimal`);
   const out = new Bytes();
   readHex(out, hex);
   return new BinData(subtype, out.content());

@@ -4,7 +4,17 @@ import { readInt64, readValue } from "../bson/decode.js";
 import { Encoder } from "../bson/encode.js";
 import { formatInstant } from "../bson/instants.js";
 import {
-  ARRAY, BOOLEAN, DATE, DOCUMENT, DOUBLE, INT32, INT64, NULL, OBJECT_ID, SCOPED_CODE, STRING,
+  ARRAY,
+  BOOLEAN,
+  DATE,
+  DOCUMENT,
+  DOUBLE,
+  INT32,
+  INT64,
+  NULL,
+  OBJECT_ID,
+  SCOPED_CODE,
+  STRING,
   UNDEFINED,
 } from "../bson/tags.js";
 import { checkDepth, resolve } from "../bson/values.js";
@@ -58,7 +68,8 @@ function formatDouble(value, canonical) {
  * @param {boolean} canonical
  */
 function formatDate(millis, canonical) {
-  if (canonical || millis < 0 || millis >= YEAR_10000) return `{"$date":{"$numberLong":"${millis}"}}`;
+  if (canonical || millis < 0 || millis >= YEAR_10000)
+    return `{"$date":{"$numberLong":"${millis}"}}`;
   const text = formatInstant(Number(millis));
   return `{"$date":"${Number(millis) % 1000 ? text : `${text.slice(0, -5)}Z`}"}`;
 }

@@ -9,9 +9,9 @@ import { ask } from "../host.js";
 import { SORTABLE } from "../radix.js";
 import { settings } from "../settings.js";
 
-export const [TAB, NEWLINE] = [9, 10];
+const [TAB, NEWLINE] = [9, 10];
 const SEQUENCE_BYTES = 9;
-export const SEQUENCE_LETTERS = 12;
+const SEQUENCE_LETTERS = 12;
 /** A large group takes many lines, so that no reader ever holds it whole. */
 const LINE_BYTES = 1 << 16;
 const BATCH_BYTES = 1 << 20;

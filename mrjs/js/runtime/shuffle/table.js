@@ -26,7 +26,10 @@ export class Group {
 }
 
 // A key is flattened to primitives and these marks. Equal keys give identical lists.
-const [OPEN, OPEN_ARRAY, CLOSE, DATE, OBJECT_ID, OTHER, NAN] = Array.from({ length: 7 }, () => ({}));
+const [OPEN, OPEN_ARRAY, CLOSE, DATE, OBJECT_ID, OTHER, NAN] = Array.from(
+  { length: 7 },
+  () => ({}),
+);
 /** @type {any[]} */
 const tokens = [];
 let count = 0;
@@ -81,7 +84,8 @@ function flatten(value, depth) {
   } else if (object[HINTS]?.order) {
     for (const name of fieldsOf(object)) addField(name, object[name], depth);
   } else {
-    for (const name in object) if (hasOwnProperty.call(object, name)) addField(name, object[name], depth);
+    for (const name in object)
+      if (hasOwnProperty.call(object, name)) addField(name, object[name], depth);
   }
   tokens[count++] = CLOSE;
 }

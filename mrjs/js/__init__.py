@@ -1,0 +1,1 @@
+"""The embedded engines, and the one runtime that both of them run."""

@@ -1,0 +1,31 @@
+// The keys under which a cache's record is found.
+
+import { readField } from "../bson/decode.js";
+import { isDocument } from "../bson/values.js";
+import { findElement } from "../bson/walk.js";
+import { ObjectId } from "../bson/wrappers.js";
+
+/** @typedef {import("../bytes.js").Bytes} Bytes */
+
+export class CacheKeys {
+  constructor() {
+    /** @type {string | null} The first record decides. */
+    this.field = null;
+  }
+
+  /**
+   * Calls `add` with the record's key, then with the string that also finds it, if there is one.
+   * @param {Bytes} source
+   * @param {number} start
+   * @param {(key: any, alias: boolean) => void} add
+   */
+  each(source, start, add) {
+    this.field ??= findElement(source, start, "key") < 0 ? "_id" : "key";
+    const key = readField(source, start, this.field);
+    if (key === undefined) return;
+    add(key, false);
+    if (key instanceof ObjectId) add(key.str, true);
+    const values = isDocument(key) ? Object.values(key) : [];
+    if (values.length === 1 && typeof values[0] === "string") add(values[0], true);
+  }
+}

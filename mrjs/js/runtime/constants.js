@@ -1,0 +1,14 @@
+// The settings that JSON cannot carry, such as a filter or a script's variables, come as BSON.
+
+import { readField } from "./bson/decode.js";
+import { ask } from "./host.js";
+
+export const constants = ask("constants");
+
+/**
+ * @param {string} name
+ * @returns {any} A fresh copy, or undefined.
+ */
+export function constant(name) {
+  return readField(constants, 0, name);
+}

@@ -1,0 +1,62 @@
+// The one function that Python calls: see js/session.py.
+
+import { bridge } from "./bridge.js";
+import { counters, counts } from "./counts.js";
+import { checkSelection, evaluate, functions } from "./inspect.js";
+import { describeCall, describeError, isOutOfMemory, thrown } from "./script/failures.js";
+import { installGlobals } from "./script/globals.js";
+import { settings } from "./settings.js";
+import { CopyStage } from "./stages/copy.js";
+import { IndexStage } from "./stages/index.js";
+import { MapStage } from "./stages/map.js";
+import { ReduceStage } from "./stages/reduce.js";
+import { SortedStage, SortStage } from "./stages/sort.js";
+
+const STAGES = {
+  map: MapStage,
+  reduce: ReduceStage,
+  sort: SortStage,
+  sorted: SortedStage,
+  copy: CopyStage,
+  index: IndexStage,
+};
+const { stringify } = JSON;
+
+/** @type {{step(): boolean}} */
+let stage;
+
+/** @type {Record<string, (argument: any) => any>} */
+const COMMANDS = {
+  functions,
+  evaluate,
+  checkSelection,
+  describeCall,
+  /** @param {keyof STAGES} kind */
+  start(kind) {
+    stage = new STAGES[kind]();
+  },
+  step: () => (stage.step() ? counts.read + counts.groups : null),
+  counts: () => ({ counts, counters: Object.fromEntries(counters) }),
+};
+
+/**
+ * @param {string} command
+ * @param {any} argument
+ */
+function serve(command, argument) {
+  bridge.beat();
+  try {
+    return stringify({ value: COMMANDS[command](argument) ?? null });
+  } catch (error) {
+    return isOutOfMemory(error)
+      ? '{"out_of_memory":true}'
+      : stringify({
+          error: { ...describeError(error), over_limit: counts.set_aside > settings.max_errors },
+        });
+  }
+}
+
+installGlobals(globalThis);
+Object.defineProperty(globalThis, "__mrjs", { value: Object.freeze({ serve, thrown }) });
+// An error in a deeply nested value must still reach down to the script's own frame.
+Reflect.set(Error, "stackTraceLimit", 1000);

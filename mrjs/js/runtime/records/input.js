@@ -1,0 +1,48 @@
+// Batches of records from Python, still encoded.
+
+import { skipName } from "../bson/walk.js";
+import { Bytes } from "../bytes.js";
+import { ask } from "../host.js";
+
+/**
+ * @typedef {object} Batch
+ * @property {Bytes} source
+ * @property {number[]} starts Where each BSON document starts in `source`.
+ * @property {number[] | null} places For a text file, each record's offset in the split.
+ *
+ * @typedef {{read(): Batch | null}} Input Each read takes at most one batch from Python.
+ */
+
+/** A fault in the data, at a byte of the split. */
+export class InputError extends Error {
+  /**
+   * @param {string} message
+   * @param {number} offset
+   */
+  constructor(message, offset) {
+    super(message);
+    this.offset = offset;
+  }
+}
+
+export class BsonInput {
+  /** @param {boolean} framed Whether a batch is one BSON array, not documents end to end. */
+  constructor(framed) {
+    this.framed = framed;
+    this.source = new Bytes();
+  }
+
+  /** @returns {Batch | null} */
+  read() {
+    const { source, framed } = this;
+    source.length = 0;
+    if (ask("read", undefined, source).length === 0) return null;
+    const starts = [];
+    const end = framed ? source.length - 1 : source.length;
+    for (let at = framed ? 4 : 0; at < end; at += source.view.getInt32(at, true)) {
+      if (framed) at = skipName(source, at + 1);
+      starts.push(at);
+    }
+    return { source, starts, places: null };
+  }
+}

@@ -1,0 +1,131 @@
+// Records on their way to a sink or to the next stage, encoded as that one wants them.
+
+import { Encoder } from "../bson/encode.js";
+import { fieldsOf, HINTS, hasOwnProperty } from "../bson/hints.js";
+import { sortKey } from "../bson/order.js";
+import { DOCUMENT, OBJECT_ID } from "../bson/tags.js";
+import { isDocument, resolve } from "../bson/values.js";
+import { findElement } from "../bson/walk.js";
+import { Bytes } from "../bytes.js";
+import { ask } from "../host.js";
+import { preview, writeJson } from "../json/write.js";
+import { readHex } from "../radix.js";
+import { settings } from "../settings.js";
+
+const BATCH_BYTES = 1 << 20;
+
+export class RecordWriter {
+  /** @param {string} channel */
+  constructor(channel = "main") {
+    const { format, first_id, max_bytes } = settings.outputs[channel];
+    this.channel = channel;
+    this.canonical = format === "canonical";
+    this.maxBytes = max_bytes ?? Infinity;
+    this.out = new Encoder();
+    this.text = format === "bson" ? null : new Bytes();
+    this.count = 0;
+    /** @type {Bytes | null} The next `_id`, as a whole element. */
+    this.id = null;
+    if (first_id) {
+      this.id = new Bytes();
+      this.id.byte(OBJECT_ID);
+      this.id.text("_id\0");
+      readHex(this.id, first_id);
+    }
+  }
+
+  /**
+   * Writes the record for one emit.
+   * @param {any} key
+   * @param {any} value
+   */
+  emit(key, value) {
+    const out = this.out;
+    const start = out.open();
+    try {
+      this.newId();
+      out.element("key", key, undefined, 1);
+      const fields = typeof value === "object" && value !== null ? resolve(value) : value;
+      if (!isDocument(fields)) out.element("value", fields, undefined, 1);
+      else if (!("key" in fields || "_id" in fields)) out.fields(fields);
+      else this.renameFields(key, fields);
+      this.end(start, key);
+    } catch (error) {
+      // The script may catch this and go on.
+      out.length = Math.min(out.length, start);
+      throw error;
+    }
+  }
+
+  /**
+   * Writes the fields of a value that has an `_id` or a `key` of its own.
+   * @param {any} key
+   * @param {any} fields
+   */
+  renameFields(key, fields) {
+    for (const name of fieldsOf(fields)) {
+      if (name === "key" && sortKey(fields.key) === sortKey(key)) continue;
+      const at = this.out.length;
+      this.out.element(name, fields[name], fields[HINTS], 1);
+      if (name !== "key" && name !== "_id") continue;
+      let prefix = name === "key" ? "_value_" : "_value";
+      while (hasOwnProperty.call(fields, prefix + name)) prefix = `_value${prefix}`;
+      const rest = this.out.array.slice(at + 1, this.out.length);
+      this.out.length = at + 1;
+      this.out.text(prefix);
+      this.out.copy(rest);
+    }
+  }
+
+  /**
+   * Writes an encoded document as it is, but for the `_id` that it may need.
+   * @param {Bytes} source
+   * @param {number} from
+   */
+  copy(source, from) {
+    const start = this.out.open();
+    if (this.id !== null && findElement(source, from, "_id") < 0) this.newId();
+    this.out.copy(source.array, from + 4, from + source.view.getInt32(from, true) - 1);
+    this.end(start);
+  }
+
+  newId() {
+    if (this.id === null) return;
+    const { array, length } = this.id;
+    this.out.copy(array, 0, length);
+    for (let at = length - 1; ++array[at] === 256; at--);
+  }
+
+  /**
+   * @param {number} start
+   * @param {any} [key] Named if the record is too large.
+   */
+  end(start, key) {
+    const { out, text } = this;
+    out.close(start);
+    if (out.length - start > this.maxBytes) {
+      const record = key === undefined ? "a record" : `the record for key ${preview(key)}`;
+      const megabytes = ((out.length - start) / 2 ** 20).toFixed(1);
+      throw new RangeError(
+        `${record} takes ${megabytes} MB, and MongoDB stores at most ${this.maxBytes >> 20} MB: ` +
+          "emit it in parts, or write to a file",
+      );
+    }
+    if (text !== null) {
+      writeJson(text, out, DOCUMENT, start, this.canonical);
+      text.byte(10);
+      out.length = 0;
+    }
+    this.count++;
+    if ((text ?? out).length >= BATCH_BYTES) this.flush();
+  }
+
+  /** Called between calls of the script. */
+  settle() {}
+
+  flush() {
+    const batch = this.text ?? this.out;
+    if (this.count) ask(`write ${this.channel} ${this.count}`, batch.content());
+    batch.length = this.count = 0;
+  }
+}

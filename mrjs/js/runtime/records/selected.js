@@ -1,0 +1,47 @@
+// A stage's input, with the filter, limit and projection that its store did not apply.
+
+import { Encoder } from "../bson/encode.js";
+import { constant } from "../constants.js";
+import { matcher } from "../select/match.js";
+import { projector } from "../select/project.js";
+import { settings } from "../settings.js";
+import { BsonInput } from "./input.js";
+import { JsonInput } from "./json.js";
+
+export class SelectedInput {
+  constructor() {
+    const { format, limit } = settings.input;
+    const [filter, projection] = [constant("filter"), constant("projection")];
+    /** @type {import("./input.js").Input} */
+    this.input = format === "json" ? new JsonInput() : new BsonInput(format === "array");
+    this.matches = filter && matcher(filter);
+    this.project = projection && projector(projection);
+    this.remaining = limit || Infinity;
+    this.projected = new Encoder();
+  }
+
+  /** @returns {import("./input.js").Batch | null} */
+  read() {
+    const batch = this.remaining > 0 ? this.input.read() : null;
+    if (batch === null) return null;
+    let { source, starts, places } = batch;
+    if (this.matches) {
+      const kept = starts.map((start) => this.matches(source, start));
+      starts = starts.filter((_, index) => kept[index]);
+      places &&= places.filter((_, index) => kept[index]);
+    }
+    if (starts.length > this.remaining) starts = starts.slice(0, this.remaining);
+    this.remaining -= starts.length;
+    if (this.project) {
+      const out = this.projected;
+      out.length = 0;
+      starts = starts.map((start) => {
+        const at = out.length;
+        this.project(source, start, out);
+        return at;
+      });
+      source = out;
+    }
+    return { source, starts, places };
+  }
+}

@@ -1,0 +1,76 @@
+// The call of the script that is under way: where its emits go, and how to name it in an error.
+
+import { bridge } from "../bridge.js";
+
+/**
+ * @typedef {{emit(key: any, value: any): void}} Target
+ * @typedef {object} Caller One of the script's functions, and what it is being called on.
+ * @property {string} name
+ * @property {Function} run
+ * @property {() => {subject: string, offset?: number}} describe
+ * @property {() => string} keyJson
+ * @property {() => string} valueJson
+ */
+
+export const call = {
+  /** @type {Caller | null} */
+  caller: null,
+  /** @type {Target | null} */
+  target: null,
+  emits: 0,
+};
+
+/**
+ * Starts a call, and the time that it is allowed.
+ * @param {Caller} caller
+ * @param {Target | null} target
+ */
+export function enter(caller, target) {
+  bridge.beat();
+  call.caller = caller;
+  call.target = target;
+  call.emits = 0;
+}
+
+export function leave() {
+  call.caller = call.target = null;
+}
+
+/**
+ * @param {any} key
+ * @param {any} value
+ */
+export function emit(key, value) {
+  if (call.target === null) throw new Error("emit works only inside map, combine and reduce");
+  call.target.emit(key, value);
+  call.emits++;
+}
+
+// biome-ignore lint/security/noGlobalEval: top-level `let` and `const` are on no object.
+const globalEval = eval;
+
+/**
+ * One of the script's top-level names, however it was declared.
+ * @param {string} name
+ * @returns {any}
+ */
+export function lookUp(name) {
+  return globalEval(`typeof ${name} === "undefined" ? undefined : ${name}`);
+}
+
+const LAZY = /^(Async)?GeneratorFunction$|^AsyncFunction$/;
+
+/**
+ * @param {string} name
+ * @returns {Function | null}
+ */
+export function functionNamed(name) {
+  const found = lookUp(name) ?? null;
+  if (found === null) return null;
+  if (typeof found !== "function") throw new TypeError(`${name} must be a function`);
+  // It would return before it had emitted, and the job would succeed with nothing.
+  if (LAZY.test(found[Symbol.toStringTag])) {
+    throw new TypeError(`${name} cannot be async or a generator: it must emit before it returns`);
+  }
+  return found;
+}

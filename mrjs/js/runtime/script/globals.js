@@ -1,0 +1,148 @@
+// Everything that a script finds beyond standard JavaScript.
+
+import { fieldsOf } from "../bson/hints.js";
+import { FAR, formatInstant, millisOf, parseInstant } from "../bson/instants.js";
+import { Double, NumberDecimal, NumberInt, NumberLong } from "../bson/numbers.js";
+import { DOCUMENT } from "../bson/tags.js";
+import { findElement, skipName } from "../bson/walk.js";
+import {
+  BinData,
+  BSONRegExp,
+  BSONSymbol,
+  Code,
+  DBPointer,
+  HexData,
+  MaxKey,
+  MinKey,
+  ObjectId,
+  Timestamp,
+  UUID,
+} from "../bson/wrappers.js";
+import { installCaches } from "../caches/custom.js";
+import { constant, constants } from "../constants.js";
+import { counters } from "../counts.js";
+import { installDates } from "../dates.js";
+import { installJava } from "../java/index.js";
+import { jsonAt } from "../json/write.js";
+import { installLogging } from "../logging.js";
+import { settings } from "../settings.js";
+import { call, emit } from "./calls.js";
+import { ARRAY_METHODS } from "./streams.js";
+
+const MAX_COUNTERS = 10000;
+
+/**
+ * Adds properties that `for…in` does not see, and that a script may replace.
+ * @param {object} object
+ * @param {object} members
+ */
+export function provide(object, members) {
+  for (const [name, value] of Object.entries(members)) {
+    Object.defineProperty(object, name, { value, writable: true, configurable: true });
+  }
+}
+
+/**
+ * The shell's constructors work with or without `new`.
+ * @param {any} type
+ */
+function callable(type) {
+  /** @param {any[]} parameters */
+  function make(...parameters) {
+    return new type(...parameters);
+  }
+  make.prototype = type.prototype;
+  provide(type.prototype, { constructor: make });
+  Object.defineProperty(make, "name", { value: type.name });
+  return Object.setPrototypeOf(make, type);
+}
+
+/** @param {any} [text] */
+function ISODate(text) {
+  if (text === undefined) return new Date();
+  return typeof text === "string" ? parseInstant(text) : new Date(text);
+}
+
+/** @param {any} global */
+function installTypes(global) {
+  const types = {
+    ObjectId,
+    BinData,
+    Timestamp,
+    BSONRegExp,
+    BSONSymbol,
+    Code,
+    DBPointer,
+    Double,
+    NumberInt,
+    NumberLong,
+    NumberDecimal,
+    Int32: NumberInt,
+    Long: NumberLong,
+    Decimal128: NumberDecimal,
+  };
+  const made = new Map([...new Set(Object.values(types))].map((type) => [type, callable(type)]));
+  for (const [name, type] of Object.entries(types)) provide(global, { [name]: made.get(type) });
+  provide(global, { HexData, UUID, ISODate, MinKey, MaxKey });
+  Object.defineProperty(Date.prototype, "$date", {
+    configurable: true,
+    get() {
+      return this[FAR] ? { $numberLong: String(this[FAR]) } : formatInstant(Number(millisOf(this)));
+    },
+  });
+}
+
+/**
+ * @param {any} name
+ * @param {any} amount
+ */
+function counter(name, amount = 1) {
+  if (!Number.isFinite(Number(amount))) throw new TypeError(`a counter cannot go up by ${amount}`);
+  const known = counters.get(String(name));
+  if (known === undefined && counters.size === MAX_COUNTERS) {
+    throw new RangeError(`a script has at most ${MAX_COUNTERS} counters: emit such counts instead`);
+  }
+  counters.set(String(name), (known ?? 0) + Number(amount));
+}
+
+/** @param {any} global */
+function installInputs(global) {
+  for (const role of ["map", "combine", "reduce"]) {
+    const value = role === "map" ? "value" : "values";
+    for (const [part, method] of /** @type {const} */ ([
+      ["key", "keyJson"],
+      [value, "valueJson"],
+    ])) {
+      const name = `_${role}_input_${part}`;
+      Object.defineProperty(global, name, {
+        configurable: true,
+        // One function often serves as both combine and reduce, so either name answers in both.
+        get() {
+          const caller = call.caller;
+          return caller && (caller.name === "map") === (role === "map") ? caller[method]() : null;
+        },
+        set: (replacement) => provide(global, { [name]: replacement }),
+      });
+    }
+  }
+}
+
+/** @param {any} global */
+export function installGlobals(global) {
+  installTypes(global);
+  installDates();
+  installLogging(global);
+  installJava(global);
+  installCaches(global);
+  installInputs(global);
+  provide(Array.prototype, ARRAY_METHODS);
+  const query = findElement(constants, 0, "query");
+  provide(global, {
+    emit,
+    _query: query < 0 ? "{}" : jsonAt(constants, DOCUMENT, skipName(constants, query + 1)),
+    _context: { counter, task: settings.task, job: settings.job },
+    _memoryOptimization: false,
+  });
+  const variables = constant("variables") ?? {};
+  for (const name of fieldsOf(variables)) provide(global, { [name]: variables[name] });
+}

@@ -1,0 +1,58 @@
+// Calls the script's `combine` or `reduce` on one group.
+
+import { snapshot } from "../bson/values.js";
+import { preview, toJson } from "../json/write.js";
+import { settings } from "../settings.js";
+import { call, enter, leave, lookUp } from "./calls.js";
+import { callWithStream } from "./streams.js";
+
+export class Reducer {
+  /**
+   * @param {string} name
+   * @param {Function} run
+   */
+  constructor(name, run) {
+    this.name = name;
+    this.run = run;
+    this.streams = Boolean(lookUp("_memoryOptimization"));
+    /** @type {any} */
+    this.key = null;
+    /** @type {any[] | null} The values as they came, kept only for a script that may ask. */
+    this.values = null;
+  }
+
+  /**
+   * @param {any} key
+   * @param {import("./streams.js").Cursor} cursor
+   * @param {import("./calls.js").Target} target
+   */
+  apply(key, cursor, target) {
+    this.key = key;
+    enter(this, target);
+    const run = this.run;
+    const copy = typeof key === "object" ? snapshot(key) : key;
+    let result;
+    if (this.streams) {
+      result = callWithStream(run, copy, cursor);
+    } else {
+      const values = cursor.rest();
+      if (settings.keeps_values) this.values = snapshot(values);
+      result = run(copy, values);
+    }
+    if (call.emits === 0 && result !== undefined) target.emit(key, result);
+    leave();
+  }
+
+  describe() {
+    return { subject: `key ${preview(this.key)}` };
+  }
+
+  keyJson() {
+    return toJson(this.key);
+  }
+
+  valueJson() {
+    if (this.values !== null) return toJson(this.values);
+    throw new Error(`_${this.name}_input_values is not kept under _memoryOptimization`);
+  }
+}

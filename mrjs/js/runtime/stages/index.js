@@ -1,0 +1,34 @@
+// A large cache's records in; out go the rows of its index, as JSON: see steps/caches.py.
+
+import { sortKey } from "../bson/order.js";
+import { Bytes } from "../bytes.js";
+import { CacheKeys } from "../caches/keys.js";
+import { ask } from "../host.js";
+import { BsonInput } from "../records/input.js";
+
+export class IndexStage {
+  constructor() {
+    this.input = new BsonInput(false);
+    this.keys = new CacheKeys();
+    this.offset = 0;
+  }
+
+  step() {
+    const batch = this.input.read();
+    if (batch === null) return false;
+    const { source, starts } = batch;
+    /** @type {any[]} */
+    const rows = [];
+    for (const start of starts) {
+      const size = source.view.getInt32(start, true);
+      this.keys.each(source, start, (key, alias) =>
+        rows.push([sortKey(key), alias, this.offset + start, size]),
+      );
+    }
+    this.offset += source.length;
+    const text = new Bytes();
+    text.text(JSON.stringify(rows));
+    ask("write", text.content());
+    return true;
+  }
+}

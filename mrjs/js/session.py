@@ -1,0 +1,179 @@
+"""One engine context with the runtime and a stage's scripts in it."""
+
+import os
+import re
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from typing import Any
+
+import orjson
+
+from mrjs.errors import JobError, ScriptError, StoreError
+from mrjs.job.spec import Script
+from mrjs.js import bundle
+from mrjs.js.engine import (
+    Channel,
+    Engine,
+    MemoryLimitError,
+    Sandbox,
+    Service,
+    TimeLimitError,
+    UncaughtError,
+    heap_bytes,
+)
+from mrjs.js.listing import Listing
+
+Locator = Callable[[int], str | None]
+_ERROR_LINE = re.compile(r"^(?:\S+:\d+: )?(?:Uncaught )?(.*)")
+_SHOWN = 300
+
+
+class Session:
+    def __init__(self, engine: Engine, sandbox: Sandbox, listing: Listing, locate: Locator) -> None:
+        self._engine = engine
+        self._sandbox = sandbox
+        self._listing = listing
+        self._locate = locate
+
+    def load_scripts(self) -> None:
+        for source in self._listing.sources():
+            try:
+                with self._limits():
+                    self._engine.load_script(source)
+            except UncaughtError as error:
+                message = _ERROR_LINE.findall(str(error))[0]
+                raise self.failure({"message": message, "stack": str(error)}) from None
+
+    def call(self, command: str, argument: object = None) -> Any:
+        """Runs one of the commands in runtime/main.js."""
+        with self._limits():
+            reply = self._serve(command, argument)
+        if "error" in reply:
+            raise self.failure(reply["error"])
+        return reply["value"]
+
+    def _serve(self, command: str, argument: object = None) -> Any:
+        text = self._engine.evaluate(
+            f'__mrjs.serve("{command}", {orjson.dumps(argument).decode()})'
+        )
+        reply = orjson.loads(text)
+        if "out_of_memory" in reply:
+            raise MemoryLimitError
+        return reply
+
+    @contextmanager
+    def _limits(self) -> Iterator[None]:
+        try:
+            yield
+        except TimeLimitError:
+            problem = f"still running after {self._sandbox.timeout:g} s"
+            advice = "Look for an endless loop, or raise --timeout."
+            raise self.failure({**self._last_call(), "message": problem}, advice) from None
+        except MemoryLimitError:
+            call = self._last_call()
+            problem = f"out of memory, with {heap_bytes(self._sandbox) >> 20} MiB of heap"
+            more = "raise --memory" if self._sandbox.engine == "v8" else "use --engine v8"
+            advice = f"Keep less in variables, or {more}."
+            if call.get("function") == "reduce":
+                advice += " For a large group, set _memoryOptimization = true."
+            raise self.failure({**call, "message": problem}, advice) from None
+
+    def _last_call(self) -> dict[str, Any]:
+        with suppress(UncaughtError, TimeLimitError, MemoryLimitError):
+            return dict(self._serve("describeCall").get("value", {}))
+        return {}
+
+    def failure(self, error: Mapping[str, Any], advice: str = "") -> JobError:
+        """Words what runtime/script/failures.js describes."""
+        offset = error.get("offset")
+        record_place = None if offset is None else self._locate(offset)
+        message = _shorten(error["message"], 4 * _SHOWN)
+        if error.get("input"):
+            return StoreError(f"{record_place}: {message}")
+        place, text = self.place_of(error)
+        lines = [f"{place}: {message}" if place else message]
+        if text:
+            lines.append(f"    {_shorten(text, _SHOWN)}")
+        if "function" in error:
+            at = f" at {record_place}" if record_place else ""
+            lines.append(f"In {error['function']}, on {error['subject']}{at}.")
+        if error.get("over_limit"):
+            lines.append("That is one more failed record than --max-errors allows.")
+        return ScriptError("\n".join([*lines, advice]).rstrip())
+
+    def place_of(self, error: Mapping[str, Any]) -> tuple[str, str]:
+        """The script's innermost frame, or else the start of the function that was called."""
+        frames = map(int, self._engine.frame.findall(error.get("stack") or ""))
+        line = next((line for line in frames if line > 1), None)
+        if line is None and "source" in error:
+            line = self._listing.find(error["source"])
+        return self._listing.describe(line)
+
+
+def _shorten(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[:length]}…"
+
+
+@contextmanager
+def open_session(
+    sandbox: Sandbox,
+    settings: Mapping[str, Any],
+    services: Mapping[str, Service],
+    scripts: Sequence[Script] = (),
+    locate: Locator = lambda _: None,
+) -> Iterator[Session]:
+    """Starts a context, and runs the scripts' top-level code."""
+    settings = {**settings, "memory": heap_bytes(sandbox), "timezone": sandbox.timezone}
+    services = {
+        **services,
+        "settings": lambda _: orjson.dumps(settings),
+        "zone": _describe_zone,
+        "place": lambda error: orjson.dumps(session.place_of(orjson.loads(error))[0]),
+    }
+    # The runtime's own start must not trip a short limit.
+    channel = Channel(services, max(sandbox.timeout, 60))
+    with _local_time(sandbox.timezone), closing(_start_engine(channel, sandbox)) as engine:
+        engine.load_runtime(bundle.runtime())
+        channel.timeout = sandbox.timeout
+        session: Session = Session(engine, sandbox, Listing(scripts), locate)
+        session.load_scripts()
+        yield session
+
+
+def _start_engine(channel: Channel, sandbox: Sandbox) -> Engine:
+    if sandbox.engine == "dukpy":
+        from mrjs.js.quickjs import QuickJS
+
+        return QuickJS(channel)
+    from mrjs.js.v8 import V8
+
+    return V8(channel, sandbox)
+
+
+def _describe_zone(request: bytes) -> bytes:
+    from mrjs.js.zones import describe
+
+    return orjson.dumps(describe(**orjson.loads(request)))
+
+
+@contextmanager
+def _local_time(zone: str) -> Iterator[None]:
+    """Both engines take local time from the C library."""
+    before = os.environ.get("TZ")
+    if zone == "UTC":
+        os.environ["TZ"] = "UTC0"
+    else:
+        import tzdata
+
+        # The package has the same rules on every machine, whatever the system has.
+        os.environ["TZ"] = ":" + os.path.join(tzdata.__path__[0], "zoneinfo", zone)
+    time.tzset()
+    try:
+        yield
+    finally:
+        if before is None:
+            os.environ.pop("TZ", None)
+        else:
+            os.environ["TZ"] = before
+        time.tzset()

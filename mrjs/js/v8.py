@@ -1,0 +1,127 @@
+"""The V8 engine, through mini-racer.
+
+mini-racer's public interface calls Python only asynchronously, from an event loop. This uses the
+layer beneath it, where a callback runs on V8's thread while JavaScript waits.
+"""
+
+import itertools
+import queue
+import re
+import resource
+import sys
+from typing import Any
+
+from py_mini_racer import JSEvalException, JSOOMException, _context, _dll, _objects
+
+from mrjs.js.engine import (
+    PIECE,
+    TICK,
+    Channel,
+    MemoryLimitError,
+    Sandbox,
+    UncaughtError,
+    heap_bytes,
+)
+
+_FLAGS = (
+    # Every core already has a worker, and a process with no V8 threads can fork.
+    "--single-threaded",
+    # At its own limit V8 aborts the process, so that must lie beyond ours.
+    "--max-old-space-size=1000000",
+    # Local time then follows TZ, as it does in dukpy.
+    "--no-icu-timezone-data",
+)
+_RESULT, _WAKE = 0, 1
+_BEATS, _CODE, _LENGTH = 0, 1, 2
+_HEADER = 16
+#: What a process may take besides the heap: batches, sort buffers and compiled code.
+_OVERHEAD = 512 << 20
+
+
+class V8:
+    frame = re.compile(r"^(?:<anonymous>|(?: +at .*?)?mrjs-script):(\d+)", re.MULTILINE)
+
+    def __init__(self, channel: Channel, sandbox: Sandbox) -> None:
+        self._channel = channel
+        self._heap = heap_bytes(sandbox)
+        self._results: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._dll: Any = _dll.init_mini_racer(flags=_FLAGS, ignore_duplicate_init=True)
+        self._callback = _dll.mr_callback_func(self._called_back)
+        self._id = self._dll.mr_init_context(self._callback)
+        no_loop: Any = None
+        self._context: Any = _context.Context(
+            self._dll, self._id, no_loop, _objects.ObjectFactoryImpl(), itertools.count()
+        )
+        self._memory = self._context.eval(
+            f"(globalThis.__bridge = {{memory: new SharedArrayBuffer({_HEADER + 1 + PIECE})}})"
+            ".memory"
+        )
+        self._header = self._memory[:_HEADER].cast("i")
+        self._body = self._memory[_HEADER:]
+        wake = self._context._wrap_raw_handle(self._dll.mr_make_js_callback(self._id, _WAKE))
+        self._context.eval("__bridge")["wake"] = self._context._value_handle_to_python(wake)
+        self._ceiling = _peak_memory() + self._heap + _OVERHEAD
+
+    def _called_back(self, purpose: int, raw: Any) -> None:
+        if purpose == _RESULT:
+            self._results.put(raw)
+            return
+        self._dll.mr_free_value(self._id, raw)
+        status, piece = self._channel.exchange(
+            self._header[_CODE], self._body[: self._header[_LENGTH]]
+        )
+        self._body[:1] = status
+        self._body[1 : 1 + len(piece)] = piece
+        self._header[_LENGTH] = 1 + len(piece)
+
+    def load_runtime(self, source: str) -> None:
+        self.evaluate(source)
+
+    def load_script(self, source: str) -> None:
+        self.evaluate(f"{source}\n//# sourceURL=mrjs-script")
+
+    def evaluate(self, expression: str) -> str:
+        context = self._context
+        code = context._python_to_value_handle(expression)
+        context.set_hard_memory_limit(self._heap)
+        task = self._dll.mr_eval(self._id, code.raw, _RESULT)
+        try:
+            raw = self._watch()
+        except BaseException:
+            self._dll.mr_cancel_task(self._id, task)
+            self._results.get()
+            raise
+        try:
+            value = context._value_handle_to_python(context._wrap_raw_handle(raw))
+        except JSOOMException:
+            # What filled the heap may still be there when we ask where the script was.
+            self._heap = 0
+            raise MemoryLimitError from None
+        except JSEvalException as error:
+            raise UncaughtError(str(error)) from None
+        finally:
+            self._channel.raise_failure()
+        return value if isinstance(value, str) else ""
+
+    def _watch(self) -> Any:
+        beats = None
+        while True:
+            if self._header[_BEATS] != beats:
+                beats = self._header[_BEATS]
+                self._channel.beat()
+            self._channel.check()
+            try:
+                return self._results.get(timeout=TICK)
+            except queue.Empty:
+                # V8's own count leaves out typed arrays.
+                if self._heap and _peak_memory() > self._ceiling:
+                    self._heap = 0
+                    raise MemoryLimitError from None
+
+    def close(self) -> None:
+        self._dll.mr_free_context(self._id)
+
+
+def _peak_memory() -> int:
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak if sys.platform == "darwin" else peak << 10

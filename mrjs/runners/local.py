@@ -1,0 +1,123 @@
+"""Runs the job's steps on this machine: in forked workers, or inline in this process.
+
+mrjob's own local runner starts a Python for each task, sorts with one process and leaves tasks
+running after a failure. This keeps its way of running steps, and replaces those parts.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import partial
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+from mrjs.report import LogEntry
+from mrjs.runners import sorting, workers
+from mrjs.runners.job import PlanJob
+from mrjs.runners.library import SimMRJobRunner
+from mrjs.runners.monitor import Monitor
+from mrjs.steps.plan import Plan
+
+#: Below this much shuffled data for each, another reducer costs more than it saves.
+_BYTES_PER_REDUCER = 1 << 19
+
+
+class _Reporter:
+    def __init__(self, send: Callable[[Any], None], merge: sorting.Merge | None) -> None:
+        self.log = send
+        self._send = send
+        self._merge = merge
+
+    def progress(self, fraction: float | None, records: int) -> None:
+        self._send((self._merge.fraction() if self._merge else fraction, records))
+
+
+class LocalRunner(SimMRJobRunner):  # type: ignore[misc]
+    alias = "local"
+
+    def __init__(self, job: PlanJob, monitor: Monitor, workers: int | None) -> None:
+        """With no workers, tasks run in this process."""
+        super().__init__(
+            mr_job_script=job.mr_job_script(),
+            steps=job._steps_desc(),
+            conf_paths=job.options.conf_paths,
+            input_paths=[job.options.plan],
+        )
+        self._job = job
+        self._plan = job.plan
+        self._monitor = monitor
+        self._workers = workers
+        self._runs: list[sorting.Run] = []
+        self._parts: list[Path] = []
+
+    def _run(self) -> None:
+        for step_num, step in enumerate(self._get_steps()):
+            if "mapper" in step:
+                splits = range(len(self._plan.readings))
+                self._run_leg(0, [partial(self._map, index) for index in splits])
+            if "reducer" in step:
+                ranges = enumerate(sorting.divide(self._runs, self._reducers(step_num + 1)))
+                tasks = [partial(self._reduce, step_num, *part) for part in ranges]
+                self._run_leg(step_num + 1, tasks)
+
+    def _reducers(self, leg: int) -> int:
+        worthwhile = 1 + sorting.size(self._runs) // _BYTES_PER_REDUCER
+        return self._plan.legs[leg].tasks or min(self._workers or 1, worthwhile)
+
+    def _run_leg(self, leg: int, tasks: list[Any]) -> None:
+        with self._monitor.phase(self._plan.legs[leg].name, len(tasks)):
+            if self._workers:
+                results = workers.run_forked(tasks, self._hear, self._workers)
+            else:
+                results = workers.run_here(tasks, self._hear)
+        for part in self._parts:
+            part.unlink()
+        self._parts = [self._part(leg, index) for index in range(len(tasks))]
+        self._runs = [run for runs in results for run in runs]
+
+    def _hear(self, task: int, message: Any) -> None:
+        if isinstance(message, LogEntry):
+            self._monitor.log(message)
+        else:
+            self._monitor.progress(task, *message)
+
+    def _part(self, leg: int, index: int) -> Path:
+        return self._plan.folder / f"part-{leg}-{index}"
+
+    def _map(self, index: int, send: Callable[[Any], None]) -> list[sorting.Run]:
+        self._job.reporter = _Reporter(send, None)
+        return self._run_task(0, index, BytesIO(b"%d\n" % index), self._job.run_mapper)
+
+    def _reduce(
+        self, step_num: int, index: int, bounds: tuple[bytes, bytes], send: Callable[[Any], None]
+    ) -> list[sorting.Run]:
+        with ExitStack() as stack:
+            merge = sorting.Merge(self._runs, *bounds, stack)
+            self._job.reporter, self._job.partition = _Reporter(send, merge), index
+            return self._run_task(
+                step_num + 1, index, merge, partial(self._job.run_reducer, step_num)
+            )
+
+    def _run_task(
+        self, leg: int, index: int, stdin: Any, run: Callable[[], None]
+    ) -> list[sorting.Run]:
+        path = self._part(leg, index)
+        with path.open("wb") as file:
+            sorter = sorting.RunWriter(file, path)
+            self._job.sandbox(stdin, file if leg == len(self._plan.legs) - 1 else sorter)
+            run()
+            sorter.flush()
+        return sorter.runs
+
+    def output_lines(self) -> Iterator[bytes]:
+        for part in self._parts:
+            with part.open("rb", buffering=1 << 20) as lines:
+                yield from lines
+            part.unlink()
+
+
+def run(plan: Plan, arguments: list[str], monitor: Monitor, workers: int | None) -> Iterator[bytes]:
+    """Runs the plan, and gives the lines of its output."""
+    runner = LocalRunner(PlanJob.of(plan, arguments), monitor, workers)
+    runner.run()
+    return runner.output_lines()

@@ -1,0 +1,56 @@
+"""A job made ready to run. Tasks get it as a file, which may hold a password."""
+
+import os
+import pickle
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from mrjs.job.selection import Selection
+from mrjs.js.engine import Sandbox
+from mrjs.steps.caches import Cache
+from mrjs.steps.stage import Stage
+from mrjs.stores.base import Sink, Split
+
+FILE_NAME = "mrjs-plan"
+
+
+class Reading(NamedTuple):
+    split: Split
+    #: What the split's store leaves to the first stage.
+    selection: Selection
+
+
+@dataclass
+class Leg:
+    """Stages that run in one task. The first leg reads splits; each other follows a shuffle."""
+
+    name: str
+    stages: list[Stage] = field(default_factory=list)
+    #: None leaves the choice to the runner.
+    tasks: int | None = None
+
+
+@dataclass
+class Plan:
+    sandbox: Sandbox
+    settings: dict[str, Any]
+    constants: dict[str, Any]
+    readings: list[Reading]
+    legs: list[Leg]
+    sinks: dict[str, Sink]
+    caches: dict[str, Cache]
+    #: Where the plan and its caches' files are, on this machine.
+    folder: Path
+
+    def save(self) -> Path:
+        path = self.folder / FILE_NAME
+        with open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            pickle.dump(self, file)
+        return path
+
+    @staticmethod
+    def load(path: Path) -> "Plan":
+        plan: Plan = pickle.loads(path.read_bytes())
+        plan.folder = path.parent
+        return plan

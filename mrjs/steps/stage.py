@@ -1,0 +1,163 @@
+"""A stage: batches of bytes through one engine context."""
+
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from tempfile import SpooledTemporaryFile
+from typing import Any, NamedTuple
+
+import orjson
+
+from mrjs.job.selection import Selection
+from mrjs.job.spec import Script
+from mrjs.js.engine import Sandbox, Service
+from mrjs.js.session import Locator, Session, open_session
+from mrjs.report import LogEntry
+from mrjs.stores.base import Buffer, InputFormat
+
+MAIN, ERRORS = "main", "errors"
+#: How a stage writes records for the next stage.
+PLAIN_OUTPUT = {"format": "bson"}
+_EMPTY_DOCUMENT = b"\5\0\0\0\0"
+_SPOOL_IN_MEMORY = 32 << 20
+
+
+class Batch(NamedTuple):
+    channel: str
+    data: bytes
+    records: int
+
+
+class Feed(NamedTuple):
+    """A stage's input."""
+
+    batches: Iterator[Buffer]
+    format: InputFormat = "bson"
+    locate: Locator = lambda _: None
+
+
+@dataclass
+class Setting:
+    """What all stages of one task share, and where they report."""
+
+    sandbox: Sandbox
+    #: These reach JavaScript through runtime/settings.js.
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    #: These reach it as BSON, through runtime/constants.js.
+    constants: Mapping[str, Any] = field(default_factory=dict)
+    services: Mapping[str, Service] = field(default_factory=dict)
+    log: Callable[[LogEntry], None] = lambda _: None
+
+
+@dataclass(frozen=True)
+class Stage:
+    #: A name in runtime/main.js.
+    kind: str
+    scripts: Sequence[Script] = ()
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    #: What the stage itself selects from its input.
+    selection: Selection = field(default_factory=Selection)
+    #: The sinks that it may write to besides its main output, if the job has them.
+    sides: Sequence[str] = ()
+
+    def open(
+        self,
+        setting: Setting,
+        settings: Mapping[str, Any] = {},
+        services: Mapping[str, Service] = {},
+        locate: Locator = lambda _: None,
+    ) -> AbstractContextManager[Session]:
+        return open_session(
+            setting.sandbox,
+            {
+                "caches": [],
+                "task": {"position": 0},
+                **setting.settings,
+                **self.settings,
+                **settings,
+            },
+            {
+                "constants": lambda _: self._constants(setting),
+                "log": lambda entry: _log(setting, entry),
+                **setting.services,
+                **services,
+            },
+            self.scripts,
+            locate,
+        )
+
+    def _constants(self, setting: Setting) -> bytes:
+        selection = self.selection
+        parts = {"filter": selection.filter, "projection": selection.projection}
+        parts |= {"sort": selection.sort, **setting.constants}
+        if not any(parts.values()):
+            return _EMPTY_DOCUMENT
+        from mrjs.stores.codec import encode
+
+        return encode({name: part for name, part in parts.items() if part})
+
+
+def _log(setting: Setting, entry: bytes) -> bytes:
+    setting.log(LogEntry(**orjson.loads(entry)))
+    return b"null"
+
+
+class StageRun:
+    """One run of a stage. Iterating over it does the work."""
+
+    def __init__(
+        self,
+        stage: Stage,
+        setting: Setting,
+        feed: Feed,
+        outputs: Mapping[str, Mapping[str, Any]] = {MAIN: PLAIN_OUTPUT},
+    ) -> None:
+        self.stage = stage
+        self._setting = setting
+        self._feed = feed
+        self._outputs = outputs
+        self._next: Buffer | None = None
+        self._written: list[tuple[str, int, int]] = []
+        #: Records or groups taken so far.
+        self.taken = 0
+        #: Filled in at the end: see runtime/counts.js.
+        self.counts: dict[str, int] = {}
+        self.counters: dict[str, float] = {}
+
+    def batches(self) -> Generator[Batch | None, None, None]:
+        """What the stage writes, with None after each batch that it has read."""
+        feed = self._feed
+        source = {"format": feed.format, "limit": self.stage.selection.limit}
+        # One call can emit without bound, and nothing is passed on until the engine returns.
+        with SpooledTemporaryFile(_SPOOL_IN_MEMORY) as spool:
+
+            def write(data: bytes, channel: str = MAIN, records: str = "0") -> None:
+                self._written.append((channel, spool.write(data), int(records)))
+
+            with self.stage.open(
+                self._setting,
+                {"input": source, "outputs": self._outputs},
+                {"read": self._read, "write": write},
+                feed.locate,
+            ) as session:
+                session.call("start", self.stage.kind)
+                more = True
+                while more:
+                    # Fetched here, so that an earlier stage's engine never runs inside this one.
+                    if self._next is None:
+                        self._next = next(feed.batches, b"")
+                    taken = session.call("step")
+                    more = taken is not None
+                    self.taken = taken or self.taken
+                    spool.seek(0)
+                    for channel, size, records in self._written:
+                        yield Batch(channel, spool.read(size), records)
+                    self._written.clear()
+                    spool.seek(0)
+                    yield None
+                totals = session.call("counts")
+        self.counts, self.counters = totals["counts"], totals["counters"]
+
+    def _read(self, _: bytes) -> Buffer:
+        batch, self._next = self._next, None
+        return next(self._feed.batches, b"") if batch is None else batch

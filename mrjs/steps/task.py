@@ -1,0 +1,150 @@
+"""One attempt at one task: a leg's stages, from its input to the lines that it hands the runner."""
+
+import itertools
+from collections import Counter, deque
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from functools import partial
+from typing import Any, Protocol
+
+import orjson
+
+from mrjs.report import LogEntry
+from mrjs.steps import caches, parcels
+from mrjs.steps.plan import Plan
+from mrjs.steps.stage import MAIN, PLAIN_OUTPUT, Batch, Feed, Setting, StageRun
+from mrjs.stores.base import Buffer, Writer
+
+
+class Reporter(Protocol):
+    """A task's live link to whoever watches it. Nothing that must be exact goes this way."""
+
+    def progress(self, fraction: float | None, records: int) -> None: ...
+
+    def log(self, entry: LogEntry) -> None: ...
+
+
+class Task:
+    def __init__(self, plan: Plan, leg: int, index: int, reporter: Reporter) -> None:
+        self._plan = plan
+        self._leg = leg
+        self._index = index
+        self._reporter = reporter
+        self._outbox: deque[bytes] = deque()
+        self._numbers = itertools.count()
+        self._writers: dict[str, Writer] = {}
+        self._written: Counter[str] = Counter()
+        self._runs: list[StageRun] = []
+        self._bytes_read = 0
+
+    def map(self) -> Iterator[bytes]:
+        """Reads this task's split, and gives blocks of whole lines."""
+        split = self._plan.readings[self._index].split
+        with closing(split.read()) as batches:
+            yield from self._run(Feed(self._measured(batches), split.format, split.locate))
+
+    def reduce(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
+        """Takes blocks of whole lines, in which each key's lines are together and in order."""
+        lines = self._without_parcels(blocks)
+        yield from self._run(Feed(lines))
+        # A limit can end the stages before the parcels have all passed.
+        for _ in lines:
+            yield from self._drain()
+        yield from self._drain()
+
+    def _measured(self, batches: Iterator[Buffer]) -> Iterator[Buffer]:
+        for batch in batches:
+            self._bytes_read += len(batch)
+            yield batch
+
+    def _without_parcels(self, blocks: Iterable[bytes]) -> Iterator[Buffer]:
+        for block in blocks:
+            passing, lines = parcels.separate(block)
+            if passing:
+                self._outbox.append(passing)
+            if lines:
+                yield lines
+
+    def _run(self, feed: Feed) -> Iterator[bytes]:
+        plan = self._plan
+        stages = list(plan.legs[self._leg].stages)
+        if self._leg == 0:
+            selection = plan.readings[self._index].selection
+            stages[0] = replace(stages[0], selection=selection)
+        ends_job = self._leg == len(plan.legs) - 1
+        with ExitStack() as stack:
+            setting = self._setting(stack)
+            for number, stage in enumerate(stages, 1):
+                to_sink = ends_job and number == len(stages)
+                outputs = {name: self._output(name) for name in stage.sides if name in plan.sinks}
+                outputs[MAIN] = self._output(MAIN) if to_sink else PLAIN_OUTPUT
+                self._runs.append(StageRun(stage, setting, feed, outputs))
+                batches = stack.enter_context(closing(self._runs[-1].batches()))
+                routed = self._routed(batches, to_sink)
+                feed = Feed(data for data in routed if data)
+            for data in routed:
+                if data:
+                    yield data
+                yield from self._drain()
+            for writer in self._writers.values():
+                writer.close()
+        self._send(parcels.REPORT, orjson.dumps(self._report()))
+        yield from self._drain()
+
+    def _setting(self, stack: ExitStack) -> Setting:
+        plan = self._plan
+        task = {"phase": plan.legs[self._leg].name, "position": self._index}
+        services = stack.enter_context(caches.services(plan.caches, plan.folder))
+        settings = {**plan.settings, "task": task}
+        return Setting(plan.sandbox, settings, plan.constants, services, self._reporter.log)
+
+    def _output(self, channel: str) -> dict[str, Any]:
+        sink = self._plan.sinks[channel]
+        if channel not in self._writers:
+            self._writers[channel] = sink.writer(partial(self._send, channel))
+        first_id = self._writers[channel].first_id
+        return {
+            "format": sink.format,
+            "max_bytes": sink.max_record_bytes,
+            "first_id": first_id and first_id.hex(),
+        }
+
+    def _routed(
+        self, batches: Generator[Batch | None, None, None], to_sink: bool
+    ) -> Iterator[bytes]:
+        """Hands sinks their batches, and gives the rest; b"" stands for each that it kept."""
+        for batch in batches:
+            if batch is None:
+                self._report_progress()
+            elif batch.channel == MAIN and not to_sink:
+                yield batch.data
+                continue
+            else:
+                self._writers[batch.channel].write(batch.data, batch.records)
+                self._written[batch.channel] += batch.records
+            yield b""
+
+    def _report_progress(self) -> None:
+        taken, fraction = self._runs[0].taken, None
+        if self._leg == 0:
+            fraction = self._plan.readings[self._index].split.fraction(taken, self._bytes_read)
+        self._reporter.progress(fraction, taken)
+
+    def _send(self, channel: str, data: Buffer) -> None:
+        number = next(self._numbers)
+        self._outbox.append(parcels.pack(channel, self._leg, self._index, number, data))
+
+    def _drain(self) -> Iterator[bytes]:
+        while self._outbox:
+            yield self._outbox.popleft()
+
+    def _report(self) -> dict[str, Any]:
+        counts: Counter[str] = Counter(written=self._written[MAIN])
+        counters: Counter[str] = Counter()
+        for run in self._runs:
+            if not run.stage.settings.get("first"):
+                run.counts.pop("read", None)
+            counts.update(run.counts)
+            counters.update(run.counters)
+        return {"phase": self._plan.legs[self._leg].name, "counts": counts, "counters": counters}
