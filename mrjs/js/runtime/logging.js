@@ -1,0 +1,90 @@
+// What scripts log: `console`, `print`, and the loggers of log4j and commons-logging.
+
+import { counts } from "./counts.js";
+import { query } from "./host.js";
+import { toJson } from "./json/write.js";
+import { provide } from "./provide.js";
+import { settings } from "./settings.js";
+
+const MAX_LINES = 1000;
+const MAX_LENGTH = 10000;
+const LEVELS = {
+  Trace: "debug",
+  Debug: "debug",
+  Info: "info",
+  Warn: "warn",
+  Error: "error",
+  Fatal: "error",
+};
+let lines = 0;
+
+/** @param {any} value */
+function show(value) {
+  try {
+    return typeof value === "object" && !(value instanceof Error) ? toJson(value) : String(value);
+  } catch (error) {
+    return `[cannot be shown: ${error instanceof Error ? error.message : "it throws"}]`;
+  }
+}
+
+/** @param {string} text */
+function cut(text) {
+  const over = text.length - MAX_LENGTH;
+  const kept = over > 0 ? `${text.slice(0, MAX_LENGTH)}… (${over} more characters)` : text;
+  // Half of a surrogate pair cannot be written as UTF-8.
+  return kept.replace(/\p{Surrogate}/gu, "\ufffd");
+}
+
+/** @param {string} level */
+function isEnabled(level) {
+  return level === "error" || Boolean(settings.debug);
+}
+
+function ignore() {}
+
+/**
+ * @param {string} name
+ * @param {string} level
+ * @returns {(...values: any[]) => void}
+ */
+function writer(name, level, format = show) {
+  if (!isEnabled(level)) return ignore;
+  return (...values) => {
+    if (lines === MAX_LINES) {
+      counts.logs_dropped++;
+      return;
+    }
+    lines++;
+    query("log", { level, logger: cut(name), message: cut(values.map(format).join(" ")) });
+  };
+}
+
+/** @type {Map<string, Record<string, Function>>} Some scripts ask for theirs in every record. */
+const loggers = new Map();
+
+/** @param {string} name */
+export function logger(name) {
+  let made = loggers.get(name);
+  if (made === undefined) {
+    made = { getName: () => name };
+    for (const [title, level] of Object.entries(LEVELS)) {
+      made[title.toLowerCase()] = writer(name, level);
+      made[`is${title}Enabled`] = () => isEnabled(level);
+    }
+    if (loggers.size === MAX_LINES) loggers.clear();
+    loggers.set(name, made);
+  }
+  return made;
+}
+
+/** @param {object} global */
+export function installLogging(global) {
+  const { trace, debug, info, warn, error } = logger("console");
+  provide(global, {
+    console: { log: info, trace, debug, info, warn, error },
+    print: info,
+    printjson: writer("console", "info", (value) =>
+      typeof value === "string" ? JSON.stringify(value) : show(value),
+    ),
+  });
+}
