@@ -16,7 +16,7 @@ import { isPlainDocument, numberOf } from "./values.js";
  * @typedef {{parts: string[], descending: boolean}} Field
  * @typedef {object} Cursor The value that a field's path has reached.
  * @property {Field} field
- * @property {number} depth How many parts of the path are behind. More than all: the value is final.
+ * @property {number} depth How many parts of the path are behind, or FINAL.
  * @property {number} type
  * @property {number} at
  */
@@ -108,8 +108,11 @@ function enter(source, cursor, type, at) {
   if (depth === field.parts.length) return { field, depth: FINAL, type, at };
   const indexed = findElement(source, cursor.at, field.parts[depth]);
   if (indexed < 0) return { field, depth, type: type === DOCUMENT ? type : NULL, at };
-  const next = depth + 1 === field.parts.length ? FINAL : depth + 1;
-  return { field, depth: next, type: source.array[indexed], at: skipName(source, indexed + 1) };
+  const item = { type: source.array[indexed], at: skipName(source, indexed + 1) };
+  if (depth + 1 < field.parts.length) return { field, depth: depth + 1, ...item };
+  // An array that the path picks out by its index counts as a whole, unless it is empty.
+  if (item.type === ARRAY && source.array[item.at + 4] === 0) item.type = UNDEFINED;
+  return { field, depth: FINAL, ...item };
 }
 
 /**
