@@ -1,0 +1,57 @@
+"""Tells the records of attempts that count from those of attempts that do not.
+
+A generated `_id` is four bytes of the run's time, four that an attempt draws, and a count from 0.
+"""
+
+import json
+import os
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+from bson import ObjectId
+from pymongo.collection import Collection
+
+_ZEROS = bytes(4)
+_ONES = b"\xff" * 4
+
+
+@dataclass
+class Receipt:
+    """What an attempt sends once all its records are in."""
+
+    first_id: str
+    count: int = 0
+    #: The server's words for one `_id` that was there already.
+    duplicate: str = ""
+
+    def encode(self) -> bytes:
+        return json.dumps(asdict(self)).encode()
+
+    @classmethod
+    def decode(cls, parcel: bytes) -> Self:
+        return cls(**json.loads(parcel))
+
+
+def draw_first_id(time: bytes) -> bytes:
+    return time + os.urandom(4) + _ZEROS
+
+
+def remove_abandoned(staged: Collection[Any], time: bytes, receipts: Iterable[Receipt]) -> None:
+    """Deletes the records that attempts with no receipt have numbered."""
+    counted = sorted(ObjectId(receipt.first_id) for receipt in receipts)
+    starts = [{"$gte": ObjectId(time + _ZEROS * 2)}, *({"$gt": _last(one)} for one in counted)]
+    ends = [*({"$lt": one} for one in counted), {"$lte": ObjectId(time + _ONES * 2)}]
+    # A record's own ObjectId may date from the same second, but does not open a range.
+    firsts = {
+        "$or": [{"_id": start | end} for start, end in zip(starts, ends, strict=True)],
+        "$expr": {"$eq": [{"$substrBytes": [{"$toString": "$_id"}, 16, 8]}, _ZEROS.hex()]},
+    }
+    for first in [found["_id"] for found in staged.find(firsts, {"_id": 1})]:
+        # The first goes last, so that the range is still found if this has to be repeated.
+        staged.delete_many({"_id": {"$gt": first, "$lte": _last(first)}})
+        staged.delete_one({"_id": first})
+
+
+def _last(first: ObjectId) -> ObjectId:
+    return ObjectId(first.binary[:8] + _ONES)

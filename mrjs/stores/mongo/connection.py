@@ -1,0 +1,131 @@
+"""Clients, and what their failures mean."""
+
+import os
+import random
+import re
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from bson.errors import BSONError
+from pymongo import MongoClient
+from pymongo.errors import ConnectionFailure, OperationFailure, PyMongoError
+from pymongo.server_description import ServerDescription
+
+from mrjs.errors import Error, StoreError, redact
+
+T = TypeVar("T")
+
+_DEFAULTS: dict[str, Any] = {"serverSelectionTimeoutMS": 5000, "appName": "mrjs"}
+_UNAUTHORIZED = 13
+_AUTHENTICATION_FAILED = 18
+# QueryPlanKilled is left out on purpose: it means that the collection was dropped or replaced.
+_PASSING_CODES = {
+    *(43, 237, 11601),  # The cursor timed out or was killed.
+    *(91, 133, 189, 10107, 11600, 11602, 13435, 13436),  # A shutdown or an election.
+    *(6, 7, 89, 262, 9001),  # The network behind a mongos.
+    28799,  # $sample kept drawing the same documents.
+}
+# With the wait for a server, about half a minute: enough for an election or a restart.
+_PAUSES = (0, 0.1, 0.5, 1, 2)
+
+# Keyed by process too. An inherited client shares its sockets with the parent, so a child must
+# neither use it nor close it.
+_clients: dict[tuple[int, str], MongoClient[Any]] = {}
+
+
+def client(uri: str) -> MongoClient[Any]:
+    """This process's client. It sends all of a thread's reads to one server while it can."""
+    key = (os.getpid(), uri)
+    if key not in _clients:
+        options = {
+            name: value
+            for name, value in _DEFAULTS.items()
+            if not re.search(f"[?&;]{name}=", uri, re.IGNORECASE)
+        }
+        selector = _SameServer(lambda: _clients[key].options.local_threshold_ms / 1000)
+        _clients[key] = MongoClient(uri, server_selector=selector, **options)
+    return _clients[key]
+
+
+def close_clients() -> None:
+    for key in list(_clients):
+        if key[0] == os.getpid():
+            _clients[key].close()
+            del _clients[key]
+
+
+class _SameServer(threading.local):
+    """A `getMore` must reach the server that holds the cursor, and `command` takes no address."""
+
+    def __init__(self, latency_window: Callable[[], float]) -> None:
+        self._latency_window = latency_window
+        self._address: object = None
+
+    def __call__(self, servers: list[ServerDescription]) -> list[ServerDescription]:
+        if servers and all(server.address != self._address for server in servers):
+            delays = {server.address: server.round_trip_time or 0 for server in servers}
+            slowest = min(delays.values()) + self._latency_window()
+            self._address = random.choice([at for at, delay in delays.items() if delay <= slowest])
+        return [server for server in servers if server.address == self._address]
+
+
+class Patience:
+    """Sits out a few passing faults in a row."""
+
+    def __init__(self) -> None:
+        self._pauses = iter(_PAUSES)
+
+    def wait_or_raise(self, error: PyMongoError) -> None:
+        passing = isinstance(error, ConnectionFailure) or (
+            isinstance(error, OperationFailure) and error.code in _PASSING_CODES
+        )
+        pause = next(self._pauses, None)
+        if not passing or pause is None:
+            raise error
+        time.sleep(pause)
+
+
+def retrying(action: Callable[[], T]) -> T:
+    """Repeats an action, which must be safe to repeat, after each passing fault."""
+    patience = Patience()
+    while True:
+        try:
+            return action()
+        except PyMongoError as error:
+            patience.wait_or_raise(error)
+
+
+@contextmanager
+def translated(doing: str, kind: type[Error] = StoreError) -> Iterator[None]:
+    """Turns the driver's errors into `kind`. `doing` follows "Cannot": "read news.docs"."""
+    try:
+        yield
+    except (PyMongoError, BSONError, OverflowError, UnicodeEncodeError) as error:
+        raise kind(redact(f"Cannot {doing}: {_explain(error)}")) from None
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, ConnectionFailure):
+        cause = re.split(r" \(configured timeouts|, Timeout: |, full error: ", str(error))[0]
+        return (
+            f"MongoDB is out of reach ({cause}). "
+            "Check that it is running, and that --uri or MONGODB_URI points to it."
+        )
+    if not isinstance(error, OperationFailure):
+        return str(error)
+    message = str((error.details or {}).get("errmsg", error)).rstrip(".")
+    if error.code == _AUTHENTICATION_FAILED or "authentication failed" in message.lower():
+        return (
+            "authentication failed. Check the user name and password in the URI. If the user "
+            "belongs to another database, name it, as in ?authSource=admin."
+        )
+    if error.code == _UNAUTHORIZED:
+        # The server goes on to quote the whole command.
+        return (
+            f"{message.partition(' to execute command')[0]}. The URI must name a user with the "
+            "read role on an input's database, and readWrite on an output's."
+        )
+    return f"{message}."

@@ -1,0 +1,65 @@
+"""One server cursor, read as undecoded batches.
+
+PyMongo's own cursors, the raw ones too, spend a microsecond on each document.
+"""
+
+from collections.abc import Generator, Mapping
+from contextlib import suppress
+from typing import Any
+
+import pymongo
+from bson.int64 import Int64
+from pymongo.database import Database
+from pymongo.errors import OperationFailure, PyMongoError
+
+from mrjs.stores.mongo.raw import RAW, document_of, elements
+
+_BATCH_BYTES = 2 << 20
+_FIRST_BATCH_DOCUMENTS = 128
+_EMPTY = document_of()
+
+
+def read_cursor(
+    database: Database[Any], collection: str, query: Mapping[str, Any]
+) -> Generator[memoryview, None, None]:
+    """The arrays that `find` gives for `query`. The same documents make the same batches."""
+    wanted = _FIRST_BATCH_DOCUMENTS
+    find = {"find": collection, **query, "batchSize": wanted}
+    if database.read_concern.level:
+        find["readConcern"] = database.read_concern.document
+
+    with database.client.start_session(causal_consistency=False) as session:
+
+        def send(command: dict[str, Any]) -> Any:
+            return database.command(
+                command,
+                session=session,
+                read_preference=database.read_preference,
+                codec_options=RAW,
+            )
+
+        cursor_id, batch = _unpack(send(find))
+        try:
+            while True:
+                if len(batch) > len(_EMPTY):
+                    yield batch
+                    wanted = max(1, wanted * _BATCH_BYTES // max(len(batch), _BATCH_BYTES // 32))
+                if not cursor_id:
+                    return
+                # A timeoutMS in the URI would add maxTimeMS, which getMore refuses.
+                with pymongo.timeout(0):
+                    reply = send(
+                        {"getMore": cursor_id, "collection": collection, "batchSize": wanted}
+                    )
+                cursor_id, batch = _unpack(reply)
+        except (GeneratorExit, OperationFailure):
+            if cursor_id:
+                with suppress(PyMongoError):
+                    send({"killCursors": collection, "cursors": [cursor_id]})
+            raise
+
+
+def _unpack(reply: Any) -> tuple[Int64, memoryview]:
+    fields = {field.name: field.value for field in elements(reply["cursor"].raw)}
+    cursor_id = Int64(int.from_bytes(fields[b"id"], "little", signed=True))
+    return cursor_id, fields.get(b"firstBatch") or fields[b"nextBatch"]

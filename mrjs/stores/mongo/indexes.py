@@ -1,0 +1,49 @@
+"""The indexes that a new output is given."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from pymongo import IndexModel
+from pymongo.collection import Collection
+from pymongo.errors import OperationFailure
+
+from mrjs.errors import UsageError
+from mrjs.stores.mongo.raw import RAW
+
+_NO_SUCH_COLLECTION = 26
+
+
+def index_on(key: Mapping[str, Any]) -> dict[str, Any]:
+    """The specification of a plain index, named as the server would name it."""
+    directions = {
+        field: int(kind) if isinstance(kind, float) else kind for field, kind in key.items()
+    }
+    try:
+        return IndexModel(list(directions.items())).document
+    except (TypeError, ValueError):
+        raise UsageError(f"{key} is not an index key. Write one like {{field: 1}}.") from None
+
+
+def indexes_for(target: Collection[Any], added: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Those that the target has, and those of `added` that it lacks, apart from that on `_id`."""
+    # An index that states no collation would take on the collection's.
+    indexes = [{"collation": {"locale": "simple"}, **index} for index in _listed(target)]
+    for index in added:
+        if not any(_same(index, other) for other in indexes):
+            indexes.append(index)
+    return [index for index in indexes if dict(index["key"]) != {"_id": 1}]
+
+
+def _listed(target: Collection[Any]) -> list[Mapping[str, Any]]:
+    """`list_indexes` would decode the dates in a partial index's filter."""
+    try:
+        reply = target.database.command({"listIndexes": target.name}, codec_options=RAW)
+    except OperationFailure as error:
+        if error.code != _NO_SUCH_COLLECTION:
+            raise
+        return []
+    return list(reply["cursor"]["firstBatch"])
+
+
+def _same(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
+    return one["name"] == other["name"] or list(one["key"].items()) == list(other["key"].items())

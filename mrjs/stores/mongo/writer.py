@@ -1,0 +1,100 @@
+"""One attempt's inserts into the staging collection."""
+
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+from bson import json_util
+from bson.raw_bson import RawBSONDocument
+
+from mrjs.errors import StoreError
+from mrjs.stores.base import Buffer, Writer
+from mrjs.stores.mongo.attempts import Receipt, draw_first_id
+from mrjs.stores.mongo.connection import retrying, translated
+from mrjs.stores.mongo.raw import document_of, length_at
+from mrjs.stores.mongo.staging import Staging, output_database, write_command
+
+#: The most for one document. PyMongo holds a whole command to it too.
+MAX_BYTES = 16 << 20
+_MAX_DOCUMENTS = 100_000
+_DUPLICATE_KEY = 11000
+_VALIDATION_FAILED = 121
+
+
+class CollectionWriter(Writer):
+    def __init__(self, staging: Staging, send: Callable[[Buffer], None]) -> None:
+        self.first_id = draw_first_id(staging.time)
+        self._staging = staging
+        self._send = send
+        self._receipt = Receipt(self.first_id.hex())
+        self._thread = ThreadPoolExecutor(1, "mrjs-insert")
+        self._pending: Future[None] | None = None
+
+    def write(self, batch: Buffer, count: int) -> None:
+        self._wait()
+        self._receipt.count += count
+        if count:
+            # A copy, because the caller fills its buffer again while this one is on its way.
+            self._pending = self._thread.submit(self._insert_all, bytes(batch), count)
+
+    def close(self) -> None:
+        self._thread.shutdown()
+        self._wait()
+        self._send(self._receipt.encode())
+
+    def _wait(self) -> None:
+        if self._pending:
+            self._pending.result()
+
+    def _insert_all(self, batch: bytes, count: int) -> None:
+        with translated(f"write {self._staging.target.name}"):
+            for piece in _pieces(batch, count):
+                reply = retrying(partial(self._insert, piece))
+                for error in reply.get("writeErrors", ()):
+                    self._tolerate(error)
+
+    def _insert(self, documents: bytes) -> Mapping[str, Any]:
+        database = output_database(self._staging.target)
+        command: dict[str, Any] = {"insert": self._staging.name, "ordered": False}
+        if self._staging.fenced_by:
+            command["collectionUUID"] = self._staging.fenced_by
+        return write_command(database, command | {"documents": [_Sequence(documents)]})
+
+    def _tolerate(self, error: Mapping[str, Any]) -> None:
+        """An earlier try may have stored the same `_id`. The final count exposes true twins."""
+        message = error["errmsg"]
+        if error["code"] == _DUPLICATE_KEY:
+            self._receipt.duplicate = self._receipt.duplicate or message.partition("dup key: ")[2]
+            return
+        if error["code"] == _VALIDATION_FAILED:
+            details = json_util.dumps(error.get("errInfo", {}))
+            message = f"a record breaks the collection's validator: {details[:1000]}"
+        raise StoreError(f"Cannot write {self._staging.target.name}: {message}")
+
+
+class _Sequence(RawBSONDocument):
+    """Many documents posing as one. On the wire, an insert's documents are just concatenated."""
+
+    def __init__(self, documents: bytes) -> None:
+        super().__init__(document_of())
+        self._documents = documents
+
+    @property
+    def raw(self) -> bytes:
+        return self._documents
+
+
+def _pieces(batch: bytes, count: int) -> Iterator[bytes]:
+    """The batch, cut only if one command cannot hold it."""
+    start = 0
+    if count > _MAX_DOCUMENTS or len(batch) > MAX_BYTES:
+        end = held = 0
+        while end < len(batch):
+            length = length_at(batch, end)
+            if held == _MAX_DOCUMENTS or (held and end + length - start > MAX_BYTES):
+                yield batch[start:end]
+                start, held = end, 0
+            end += length
+            held += 1
+    yield batch[start:]
