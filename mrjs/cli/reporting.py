@@ -1,14 +1,16 @@
 """What a run says on stderr: progress, logs and notices, then the closing summary."""
 
+import sys
+
 from mrjs.cli.text import message, say
 from mrjs.report import LogEntry, Observer, Summary
 
 
 class Reporter(Observer):
-    def __init__(self, *, quiet: bool, bars: bool) -> None:
+    def __init__(self, *, quiet: bool) -> None:
         self._quiet = quiet
         self._bars = None
-        if bars:
+        if sys.stderr.isatty() and not quiet:
             from mrjs.cli.bars import Bars
 
             self._bars = Bars()
@@ -39,7 +41,7 @@ def print_closing(summary: Summary) -> None:
     counts = ", ".join(f"{n:,} {name.replace('_', ' ')}" for name, n in summary.counts.items())
     seconds = f" in {summary.timings['total']:.2f} s" if "total" in summary.timings else ""
     say(f"{summary.title}: {counts}{seconds}")
-    if summary.output not in (None, "-"):
+    if summary.output not in (None, "stdout"):
         say(f"  output: {summary.output}")
     for name, amount in sorted(summary.counters.items()):
         say(f"  {name}: {amount:,}")

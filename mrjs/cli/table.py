@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Any
 
-from bson import DatetimeMS, Decimal128, ObjectId, UuidRepresentation, json_util
+from bson import Decimal128, ObjectId, UuidRepresentation, json_util
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -76,10 +76,9 @@ def _cell(value: Any) -> Text:
 def _show(value: Any) -> str:
     if isinstance(value, str | ObjectId):
         return str(value)
-    if isinstance(value, datetime | DatetimeMS):
-        date = json_util.default(value, _JSON)["$date"]
-        if isinstance(date, str):
-            return date
+    if isinstance(value, datetime):
+        precision = "milliseconds" if value.microsecond else "seconds"
+        return value.replace(tzinfo=None).isoformat(timespec=precision) + "Z"
     return json_util.dumps(value, json_options=_JSON, ensure_ascii=False)
 
 

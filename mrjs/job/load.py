@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from mrjs.errors import UsageError, did_you_mean
+from mrjs.errors import UsageError, did_you_mean, redact
 from mrjs.job.options import read_options
 from mrjs.job.spec import Job, MapReduceStep, Script
 
@@ -17,6 +17,10 @@ def load_job(job: str | os.PathLike[str], options: Mapping[str, Any]) -> Job:
     if not isinstance(job, str | os.PathLike):
         raise UsageError(f"The job must be the path of a .js file, not {type(job).__name__}.")
     path = Path(job)
+    if path.suffix.lower() != ".js":
+        # As it was typed: a path has lost the "//" by which a connection string is known.
+        typed = redact(os.fspath(job))
+        raise UsageError(f"The job must be a .js file, and {typed} is not.{_similar_script(path)}")
     loaded = Job(title=path.stem, steps=[MapReduceStep(read_script(path))], **read_options(options))
     _check_together(loaded)
     _check_timezone(loaded.timezone)
@@ -24,8 +28,6 @@ def load_job(job: str | os.PathLike[str], options: Mapping[str, Any]) -> Job:
 
 
 def read_script(path: Path) -> Script:
-    if path.suffix.lower() != ".js":
-        raise UsageError(f"The job must be a .js file, and {path} is not.{_similar_script(path)}")
     limit = MAX_SCRIPT_MB * 2**20
     try:
         with path.open("rb") as file:

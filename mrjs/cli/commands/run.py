@@ -27,11 +27,7 @@ def execute(arguments: dict[str, Any]) -> None:
     options = arguments | {"output": _destination(arguments)}
     job = options.pop("job")
     quiet = bool(options["quiet"])
-    # Bars would be drawn over records that go to the same screen as they come.
-    shares_screen = options["output"] == "-" and sys.stdout.isatty()
-    bars = sys.stderr.isatty() and not quiet and not shares_screen
-
-    with closing(Reporter(quiet=quiet, bars=bars)) as reporter:
+    with closing(Reporter(quiet=quiet)) as reporter:
         summary = api.run(job, observer=reporter, **options)
     if options["output"] is None:
         from mrjs.cli.table import print_records
