@@ -5,26 +5,11 @@ from tree_sitter import Node
 from mrjs.js.syntax import TARGETS, occurrences, part, position, text
 
 #: These run text as code, look into calls under way, or lead to the built-in prototypes.
-_WORDS = [
-    "eval",
-    "Function",
-    "with",
-    "globalThis",
-    "_map_input_value",
-    "arguments",
-    "prepareStackTrace",
-    "Reflect",
-    "Object",
-    "Array",
-    "constructor",
-    "getPrototypeOf",
-    "__proto__",
-    "__defineGetter__",
-    "__defineSetter__",
-    "undefined",
-    "this",
-]
-_PATTERN = rf"\b(?:{'|'.join(_WORDS)})\b|\\u"
+_WORDS = (
+    "eval|Function|with|globalThis|_map_input_value|arguments|prepareStackTrace|Reflect|Object|"
+    "Array|constructor|getPrototypeOf|__proto__|__defineGetter__|__defineSetter__|undefined|this"
+)
+_PATTERN = rf"\b(?:{_WORDS})\b|\\u"
 
 
 def reflects(source: str, this_is_document: bool) -> bool:
@@ -36,7 +21,7 @@ def _is_harmless(node: Node, this_is_document: bool) -> bool:
     word = text(node)
     if "identifier" in node.type and "\\" in word:
         return False
-    if word not in _WORDS:
+    if word not in _WORDS.split("|"):
         return True
     parent, role = position(node)
     match word:

@@ -1,8 +1,10 @@
 """Time zone rules for runtime/time/zone.js, so that no engine has to ask the machine."""
 
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from importlib.resources import files
 from typing import Any
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from zoneinfo import ZoneInfo
 
 _DAY = 86400
 #: The seconds that one answer covers.
@@ -20,9 +22,8 @@ def describe(zone: str, millis: float) -> dict[str, Any]:
     """
     periods: list[dict[str, Any]] = []
     answer = {"span": _SPAN * 1000, "periods": periods}
-    try:
-        rules = ZoneInfo(zone)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
+    rules = _rules(zone)
+    if rules is None:
         return answer
     start = int(millis // (_SPAN * 1000)) * _SPAN
     state = _state(rules, start)
@@ -41,6 +42,16 @@ def describe(zone: str, millis: float) -> dict[str, Any]:
         state = _state(rules, after)
         periods.append({"start": after * 1000, **state})
     return answer
+
+
+@lru_cache
+def _rules(zone: str) -> ZoneInfo | None:
+    # The package has the same rules on every machine, whatever the system has.
+    package = files("tzdata")
+    if zone not in (package / "zones").read_text(encoding="ascii").split():
+        return None
+    with (package / "zoneinfo" / zone).open("rb") as file:
+        return ZoneInfo.from_file(file)
 
 
 def _state(rules: ZoneInfo, seconds: int) -> dict[str, Any]:
