@@ -4,7 +4,7 @@ A generated `_id` is four bytes of the run's time, four that an attempt draws, a
 """
 
 import json
-import os
+import secrets
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any, Self
@@ -34,13 +34,14 @@ class Receipt:
 
 
 def draw_first_id(time: bytes) -> bytes:
-    return time + os.urandom(4) + _ZEROS
+    # Never zero, which is what ObjectId.createFromTime gives.
+    return time + (1 + secrets.randbelow(2**32 - 1)).to_bytes(4) + _ZEROS
 
 
 def remove_abandoned(staged: Collection[Any], time: bytes, receipts: Iterable[Receipt]) -> None:
     """Deletes the records that attempts with no receipt have numbered."""
     counted = sorted(ObjectId(receipt.first_id) for receipt in receipts)
-    starts = [{"$gte": ObjectId(time + _ZEROS * 2)}, *({"$gt": _last(one)} for one in counted)]
+    starts = [{"$gt": _last(one)} for one in [ObjectId(time + _ZEROS * 2), *counted]]
     ends = [*({"$lt": one} for one in counted), {"$lte": ObjectId(time + _ONES * 2)}]
     # A record's own ObjectId may date from the same second, but does not open a range.
     firsts = {

@@ -11,17 +11,17 @@ from mrjs.errors import UsageError
 from mrjs.stores.mongo.raw import RAW
 
 _NO_SUCH_COLLECTION = 26
+_KINDS: list[int | str] = [1, -1, "text", "hashed", "2d", "2dsphere"]
 
 
 def index_on(key: Mapping[str, Any]) -> dict[str, Any]:
     """The specification of a plain index, named as the server would name it."""
-    directions = {
-        field: int(kind) if isinstance(kind, float) else kind for field, kind in key.items()
-    }
-    try:
-        return IndexModel(list(directions.items())).document
-    except (TypeError, ValueError):
-        raise UsageError(f"{key} is not an index key. Write one like {{field: 1}}.") from None
+    if not key or any(kind not in _KINDS for kind in key.values()):
+        raise UsageError(
+            f"{dict(key)} is not an index key. Give each field one of {_KINDS}, as in {{day: 1}}."
+        )
+    # 1.0 becomes 1.
+    return IndexModel([(field, _KINDS[_KINDS.index(kind)]) for field, kind in key.items()]).document
 
 
 def indexes_for(target: Collection[Any], added: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -5,6 +5,7 @@ from itertools import pairwise
 from math import ceil
 from typing import Any
 
+from bson.max_key import MaxKey
 from bson.raw_bson import RawBSONDocument
 from pymongo.database import Database
 
@@ -15,7 +16,7 @@ from mrjs.stores.mongo.address import Address
 from mrjs.stores.mongo.catalog import describe, measure, missing
 from mrjs.stores.mongo.connection import client, retrying, translated
 from mrjs.stores.mongo.raw import RAW
-from mrjs.stores.mongo.split import CollectionSplit
+from mrjs.stores.mongo.split import CollectionSplit, Scan
 
 # A split with less than both of these is not worth starting.
 _SMALL_SPLIT_DOCUMENTS = 5000
@@ -78,23 +79,15 @@ class CollectionSource(Source):
         if not points and (indexed or self._has_one_natural_order()):
             return self._whole(query, expected)
 
-        # Unlike $gte and $lt, min and max cross BSON types.
-        by_id = _keeps_id(selection.projection)
         each = ceil(expected / (len(points) + 1))
         return [
-            CollectionSplit(
-                self._address,
-                self._uuid,
-                query | _ID_ORDER | _given(min=low, max=high),
-                by_id,
-                each,
-            )
-            for low, high in pairwise([None, *points, None])
+            CollectionSplit(self._address, self._uuid, scans, each)
+            for scans in _ranges(query, points)
         ]
 
     def _whole(self, query: dict[str, Any], expected: int) -> list[Split]:
         """One split, read in whatever way the server finds fastest."""
-        return [CollectionSplit(self._address, self._uuid, query, False, expected)]
+        return [CollectionSplit(self._address, self._uuid, [Scan(query)], expected)]
 
     def _has_ranges(self, selection: Selection) -> bool:
         return not (
@@ -106,10 +99,9 @@ class CollectionSource(Source):
 
     def _has_one_natural_order(self) -> bool:
         """Members of a replica set each have their own, and a mongos has none to resume in."""
-        topology = self._database.client.topology_description.topology_type_name
-        return (topology == "Single" and not self._database.client.is_mongos) or (
-            "capped" in self._options
-        )
+        server = self._database.client
+        alone = server.topology_description.topology_type_name == "Single" and not server.is_mongos
+        return alone or "capped" in self._options
 
     def _uses_index(self, query: dict[str, Any]) -> bool:
         reply = self._database.command(
@@ -129,6 +121,7 @@ class CollectionSource(Source):
             {"$sample": {"size": size}},
             {"$match": condition},
             {"$group": {"_id": "$_id"}},
+            {"$match": {"_id": {"$not": {"$type": ["minKey", "maxKey"]}}}},
             {"$sort": {"_id": 1}},
         ]
         collection = self._database.get_collection(self._address.collection, codec_options=RAW)
@@ -144,6 +137,19 @@ def _query(selection: Selection) -> dict[str, Any]:
         allowDiskUse=bool(selection.sort),
         limit=selection.limit,
     )
+
+
+def _ranges(query: dict[str, Any], points: list[RawBSONDocument]) -> list[list[Scan]]:
+    """Cuts a query at the points. Unlike $gte and $lt, min and max cross BSON types."""
+    by_id = _keeps_id(query.get("projection", {}))
+    top = {"_id": MaxKey()}
+    ranges = [
+        [Scan(query | _ID_ORDER | _given(min=low, max=high), by_id)]
+        for low, high in pairwise([None, *points, top])
+    ]
+    # No range can hold this one _id: the server stops short of it even when there is no max.
+    ranges[-1].append(Scan(query | {"filter": {"$and": [top, query.get("filter", {})]}}))
+    return ranges
 
 
 def _given(**options: Any) -> dict[str, Any]:
