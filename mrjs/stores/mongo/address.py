@@ -61,7 +61,8 @@ def _check_uri(uri: str) -> re.Match[str]:
     except (PyMongoError, ValueError, TypeError, OSError) as error:
         if "@" in parts["options"]:
             raise UsageError(_ESCAPING) from None
-        raise UsageError(f"The MongoDB URI cannot be used: {redact(str(error))}") from None
+        reason = redact(str(error).removesuffix(" Refer to docstring."))
+        raise UsageError(f"The MongoDB URI cannot be used: {reason}") from None
     return parts
 
 

@@ -10,7 +10,7 @@ from bson.raw_bson import RawBSONDocument
 
 from mrjs.errors import StoreError
 from mrjs.stores.base import Buffer
-from mrjs.stores.mongo.raw import RAW, document_of, element, elements
+from mrjs.stores.mongo.raw import RAW, Element, document_of, element, elements
 
 
 class Bookmark(ABC):
@@ -30,32 +30,39 @@ class LastId(Bookmark):
 
     def __init__(self) -> None:
         self._last_batch: Buffer | None = None
-        self._last_id = b""
-        #: How many documents with that `_id` have been read. Each shard may hold one.
-        self._repeats = 0
+        #: The documents with the last `_id` that have been read. Each shard may hold one.
+        self._seen: list[memoryview] = []
 
     def narrow(self, query: dict[str, Any]) -> dict[str, Any]:
         if self._last_batch is None:
             return query
-        ids = [_id_of(item.value) for item in elements(self._last_batch)]
-        self._last_id = ids[-1]
-        self._repeats = ids.count(self._last_id)
-        return {**query, "min": RawBSONDocument(self._last_id, RAW)}
+        documents = [item.value for item in elements(self._last_batch)]
+        last = _id_of(documents[-1])
+        self._seen = [document for document in documents if _id_of(document) == last]
+        return {**query, "min": RawBSONDocument(last, RAW)}
 
     def unread(self, batches: Iterator[Buffer]) -> Iterator[Buffer]:
         for batch in batches:
-            rest = batch
-            if self._repeats:
-                items = list(elements(batch))
-                head = items[: self._repeats]
-                seen = len(list(takewhile(lambda item: _id_of(item.value) == self._last_id, head)))
-                if seen == len(items):
-                    self._repeats -= seen
-                    continue
-                self._repeats = 0
-                rest = document_of(*(item.whole for item in items[seen:]))
-            self._last_batch = batch
-            yield rest
+            if not self._seen:
+                self._last_batch = batch
+                yield batch
+            elif items := self._without_seen(list(elements(batch))):
+                self._last_batch = batch
+                yield document_of(*(item.whole for item in items))
+
+    def _without_seen(self, items: list[Element]) -> list[Element]:
+        last = _id_of(self._seen[0])
+        ties = list(takewhile(lambda item: _id_of(item.value) == last, items))
+        # Shards give their ties in any order, so match them by content.
+        new = []
+        for tie in ties:
+            if tie.value in self._seen:
+                self._seen.remove(tie.value)
+            else:
+                new.append(tie)
+        # Any that found no match have been updated since they were read.
+        updated, self._seen = len(self._seen), []
+        return new[updated:] + items[len(ties) :]
 
 
 class Replay(Bookmark):

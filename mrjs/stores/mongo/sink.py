@@ -142,12 +142,15 @@ class CollectionSink(Sink):
 
     def _check_records(self) -> None:
         staged = self._database[self._sealed_name]
-        remove_abandoned(staged, self._time, self._receipts)
         written = sum(receipt.count for receipt in self._receipts)
+        duplicate = next((one.duplicate for one in self._receipts if one.duplicate), None)
         stored = staged.count_documents({})
+        # Only if need be: ids passed on from a run of the same second would look abandoned.
+        if stored > written or duplicate:
+            remove_abandoned(staged, self._time, self._receipts)
+            stored = staged.count_documents({})
         if stored == written:
             return
-        duplicate = next((one.duplicate for one in self._receipts if one.duplicate), None)
         if stored > written:
             cause = "A task that ran twice gave different _id values each time. Run the job again."
         elif duplicate:

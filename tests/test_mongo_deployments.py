@@ -1,0 +1,137 @@
+"""The store on servers with authentication, replicas and shards."""
+
+import pytest
+from mongo_stores import (  # noqa: F401
+    attempt,
+    closing_clients,
+    decode,
+    failing,
+    finish,
+    plan,
+    prepared,
+    read,
+    write,
+)
+from pymongo import MongoClient
+
+from mrjs.errors import UsageError
+from mrjs.stores.mongo.connection import close_clients
+from scripts import mongo
+
+
+def numbers(documents):
+    return sorted(document["n"] for document in documents)
+
+
+@pytest.fixture(scope="module")
+def guarded():
+    """A collection, and a function that gives the URI of a user: `read` or `readWrite`."""
+    with mongo.standalone("--auth") as server:
+
+        def uri(user, password="s3cret", source="news"):
+            return f"mongodb://{user}:{password}@{server.address}/{source}"
+
+        server.admin("createUser", "root", pwd="s3cret", roles=["root"])
+        with MongoClient(uri("root", source="admin")) as root:
+            for role in "read", "readWrite":
+                root.news.command("createUser", role, pwd="s3cret", roles=[role])
+            root.news.docs.insert_many({"n": n} for n in range(100))
+            yield root.news, uri
+        close_clients()
+
+
+def test_reading_needs_only_the_read_role(guarded):
+    news, uri = guarded
+    splits = plan(uri("read"), news.docs, 3, filter={"n": {"$gte": 0}})
+    assert len(splits) == 3
+    assert numbers(read(splits)) == list(range(100))
+    with pytest.raises(UsageError, match="Did you mean docs"):
+        plan(uri("read"), news.doc)
+
+
+def test_writing_needs_only_the_read_write_role(guarded):
+    news, uri = guarded
+    news.create_collection("out", validator={"n": {"$gt": 0}}).create_index("n")
+    with prepared(uri("readWrite"), news.out) as sink:
+        attempt(sink, [{"n": 1}], counts=False)
+        attempt(sink, [{"n": 2}])
+        finish(sink)
+    assert numbers(news.out.find()) == [2]
+
+
+def test_a_refusal_names_its_cause_and_no_password(guarded):
+    news, uri = guarded
+    with pytest.raises(UsageError, match=r"authentication failed.*authSource") as wrong:
+        plan(uri("read", "s3cret2"), news.docs)
+    with pytest.raises(UsageError, match=r"not authorized on news\..*readWrite") as denied:
+        write(uri("read"), news.new, [])
+    assert "s3cret" not in f"{wrong.value}{denied.value}"
+
+
+def test_a_replica_set_is_read_from_any_member_and_through_an_election():
+    with mongo.replica_set(size=2) as replicas, MongoClient(replicas.uri, w=2) as client:
+        docs = client.news.docs
+        docs.insert_many({"n": n, "text": "x" * 10_000} for n in range(700))
+
+        def stray_requests():
+            states = (member.admin("serverStatus") for member in replicas.members)
+            return sum(state["metrics"]["commands"]["getMore"]["failed"] for state in states)
+
+        before = stray_requests()
+        nearest = plan(f"{replicas.uri}&readPreference=nearest", docs, 1)
+        assert [len(read(nearest)) for _ in range(4)] == [700] * 4
+        assert stray_requests() == before
+
+        with prepared(f"{replicas.uri}&w=majority", client.news.out) as sink:
+            attempt(sink, [{"n": 1}])
+            batches = plan(replicas.uri, docs, 1)[0].read()
+            first = next(batches)
+            (secondary,) = set(replicas.members) - {replicas.primary()}
+            client.news.barrier.insert_one({})
+            secondary.admin("replSetStepUp")
+            assert numbers(decode([first, *batches])) == list(range(700))
+            attempt(sink, [{"n": 2}])
+            finish(sink)
+        assert numbers(client.news.out.find()) == [1, 2]
+        close_clients()
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with mongo.sharded_cluster() as cluster, MongoClient(cluster.uri) as client:
+        yield cluster, client.news
+        close_clients()
+
+
+@pytest.mark.parametrize("count", [1, 4])
+def test_a_hashed_collection(cluster, count):
+    cluster, news = cluster
+    docs = news[f"hashed{count}"]
+    cluster.mongos.admin("shardCollection", docs.full_name, key={"_id": "hashed"})
+    docs.insert_many({"_id": n if n % 3 else str(n), "n": n} for n in range(1000))
+    splits = plan(cluster.uri, docs, count, filter={"n": {"$gte": 0}})
+    assert len(splits) == count
+    with failing(cluster.mongos, "getMore", {"times": 1}, errorCode=43):
+        assert numbers(read(splits)) == list(range(1000))
+    assert numbers(read(plan(cluster.uri, docs, sort={"n": -1}, limit=2))) == [998, 999]
+
+
+def test_an_id_that_two_shards_hold_is_read_twice(cluster):
+    cluster, news = cluster
+    cluster.mongos.admin("shardCollection", "news.twins", key={"side": "hashed"})
+    # One document more than the pairs, so that the first batch ends inside a pair.
+    pairs = [{"_id": n, "side": side} for n in range(200) for side in range(8)]
+    news.command("insert", "twins", documents=[{"_id": -1, "side": 0}, *pairs], ordered=False)
+    with failing(cluster.mongos, "getMore", {"times": 1}, errorCode=43):
+        found = read(plan(cluster.uri, news.twins, 1))
+    assert len({(one["_id"], one["side"]) for one in found}) == len(found) == 401
+
+
+def test_through_mongos_only_an_unsharded_output_is_written(cluster):
+    cluster, news = cluster
+    news.out.create_index("n")
+    write(cluster.uri, news.out, [{"n": 1}])
+    assert numbers(news.out.find()) == [1]
+    cluster.mongos.admin("shardCollection", "news.spread", key={"_id": "hashed"})
+    with pytest.raises(UsageError, match="a sharded collection"):
+        write(cluster.uri, news.spread, [])
