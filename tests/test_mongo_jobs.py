@@ -1,0 +1,75 @@
+"""Whole jobs from MongoDB to MongoDB."""
+
+import pytest
+from bson import DatetimeMS, ObjectId
+from mongo_stores import OPTIONS, closing_clients, failing  # noqa: F401
+
+from mrjs import JobError, UsageError
+
+SUM = "function reduce(key, vals) { emit(key, vals.reduce((a, b) => a + b)); }"
+COUNT = f'function map(key, val) {{ emit("n", 1); }} {SUM}'
+
+
+@pytest.fixture
+def job(run, uri, db):
+    """Runs a script on `db.docs`, and gives the records that it leaves in `db[output]`."""
+
+    def job(script, output="out", **options):
+        run(script, f"{db.name}.docs", uri=uri, output=f"{db.name}.{output}", **options)
+        return list(db.get_collection(output, codec_options=OPTIONS).find({}, {"_id": 0}))
+
+    return job
+
+
+@pytest.mark.parametrize("runner", ["inline", "local"])
+def test_mixed_ids_are_counted_once(job, db, engine, runner):
+    ids = [1, 2, "a", "b", ObjectId(), {"x": 1}, DatetimeMS(0), None]
+    db.docs.insert_many({"_id": value} for value in ids)
+    assert job(COUNT, splits=3, engine=engine, runner=runner) == [{"key": "n", "value": 8}]
+
+
+@pytest.mark.parametrize("splits", [1, 3])
+def test_a_lost_cursor_changes_no_count(job, mongod, db, splits):
+    db.docs.insert_many({} for _ in range(500))
+    with failing(mongod, "getMore", {"times": 2}, errorCode=43):
+        assert job(COUNT, splits=splits) == [{"key": "n", "value": 500}]
+
+
+def test_sort_and_limit_hold_across_splits(job, db):
+    db.docs.insert_many({"x": x} for x in range(1, 11))
+    script = f'function map(key, val) {{ emit("sum", val.x); }} {SUM}'
+    assert job(script, splits=3, sort={"x": -1}, limit=3) == [{"key": "sum", "value": 27}]
+
+
+def test_far_dates_pass_through(job, db):
+    dates = [DatetimeMS(-1), DatetimeMS(253402300800000)]
+    db.docs.insert_many({"_id": date, "at": date} for date in dates)
+    found = job("function map(key, val) { emit(1, {at: val.at}); }", splits=2)
+    assert sorted(record["at"] for record in found) == dates
+
+
+def test_parallel_writers_store_every_record(job, db):
+    db.docs.insert_many({"n": n} for n in range(3000))
+    found = job("function map(key, val) { emit(val.n, 1); }", splits=4, runner="local")
+    assert sorted(record["key"] for record in found) == list(range(3000))
+
+
+def test_a_collection_can_replace_itself(job, db):
+    db.docs.insert_many({} for _ in range(5))
+    with pytest.raises(UsageError, match="--mode"):
+        job(COUNT, output="docs")
+    assert job(COUNT, output="docs", mode="replace", splits=2) == [{"key": "n", "value": 5}]
+
+
+@pytest.mark.parametrize("runner", ["inline", "local"])
+def test_a_failed_job_leaves_the_output_and_no_staging(job, db, runner):
+    db.docs.insert_many({"n": n} for n in range(50))
+    db.out.insert_one({"_id": "old"})
+    script = """function map(key, val) {
+        if (val.n == 49) throw new Error("late");
+        emit(val.n, "x".repeat(200000));
+    }"""
+    with pytest.raises(JobError, match="late"):
+        job(script, mode="replace", splits=2, runner=runner)
+    assert list(db.out.find()) == [{"_id": "old"}]
+    assert sorted(db.list_collection_names()) == ["docs", "out"]
