@@ -9,7 +9,7 @@ import queue
 import re
 import resource
 import sys
-from typing import Any
+from typing import Any, cast
 
 from py_mini_racer import JSEvalException, JSOOMException, _context, _dll, _objects
 
@@ -31,7 +31,8 @@ _FLAGS = (
     # Local time then follows TZ, as it does in dukpy.
     "--no-icu-timezone-data",
 )
-_RESULT, _WAKE = 0, 1
+# mini-racer keeps 0 for its own `eval`.
+_RESULT, _WAKE = 1, 2
 _BEATS, _CODE, _LENGTH = 0, 1, 2
 _HEADER = 16
 #: What a process may take besides the heap: batches, sort buffers and compiled code.
@@ -46,11 +47,10 @@ class V8:
         self._heap = heap_bytes(sandbox)
         self._results: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._dll: Any = _dll.init_mini_racer(flags=_FLAGS, ignore_duplicate_init=True)
-        self._callback = _dll.mr_callback_func(self._called_back)
+        self._callback = _dll.mr_callback_func(self._called_back)  # type: ignore[arg-type]
         self._id = self._dll.mr_init_context(self._callback)
-        no_loop: Any = None
-        self._context: Any = _context.Context(
-            self._dll, self._id, no_loop, _objects.ObjectFactoryImpl(), itertools.count()
+        self._context: Any = cast(Any, _context.Context)(
+            self._dll, self._id, None, _objects.ObjectFactoryImpl(), itertools.count()
         )
         self._memory = self._context.eval(
             f"(globalThis.__bridge = {{memory: new SharedArrayBuffer({_HEADER + 1 + PIECE})}})"
@@ -63,10 +63,15 @@ class V8:
         self._ceiling = _peak_memory() + self._heap + _OVERHEAD
 
     def _called_back(self, purpose: int, raw: Any) -> None:
-        if purpose == _RESULT:
+        if purpose == _WAKE:
+            self._dll.mr_free_value(self._id, raw)
+            self._exchange()
+        elif purpose == _RESULT:
             self._results.put(raw)
-            return
-        self._dll.mr_free_value(self._id, raw)
+        else:
+            self._context.handle_callback_from_v8(purpose, raw)
+
+    def _exchange(self) -> None:
         status, piece = self._channel.exchange(
             self._header[_CODE], self._body[: self._header[_LENGTH]]
         )

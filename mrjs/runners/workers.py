@@ -33,10 +33,11 @@ def run_forked(tasks: Sequence[Work[T]], hear: Listener, workers: int) -> list[T
         while waiting or running:
             while waiting and len(running) < workers:
                 _start(*waiting.pop(), running)
-            for link in wait(list(running)):
+            ready: list[Any] = wait(list(running))
+            for link in ready:
                 number = running[link][0]
                 try:
-                    kind, content = link.recv()  # type: ignore[union-attr]
+                    kind, content = link.recv()
                 except (EOFError, OSError):
                     raise _death(_reap(link, running)) from None
                 if kind == "message":

@@ -31,7 +31,7 @@ const COMMANDS = {
   evaluate,
   checkSelection,
   describeCall,
-  /** @param {keyof STAGES} kind */
+  /** @param {keyof typeof STAGES} kind */
   start(kind) {
     stage = new STAGES[kind]();
   },

@@ -2,7 +2,7 @@
 
 import { Bytes } from "../bytes.js";
 import { MONGODB } from "../settings.js";
-import { fieldsOf, HINTS, hasOwnProperty } from "./hints.js";
+import { fieldsOf, HINTS, ownsField } from "./hints.js";
 import { millisOf } from "./instants.js";
 import { toInt64 } from "./numbers.js";
 import {
@@ -126,7 +126,7 @@ export class Encoder extends Bytes {
       return;
     }
     for (const name in document) {
-      if (hasOwnProperty.call(document, name)) this.element(name, document[name], hints, depth);
+      if (ownsField.call(document, name)) this.element(name, document[name], hints, depth);
     }
   }
 

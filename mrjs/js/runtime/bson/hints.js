@@ -4,7 +4,7 @@
 import { DOUBLE, INT32, INT64 } from "./tags.js";
 
 export const HINTS = Symbol("bson");
-export const hasOwnProperty = Object.prototype.hasOwnProperty;
+export const ownsField = Object.prototype.hasOwnProperty;
 
 /** A table that inherits no names. */
 class Table {}
@@ -77,7 +77,7 @@ export function fieldsOf(document) {
   const names = Object.keys(document);
   const order = document[HINTS]?.order;
   if (!order) return names;
-  return [...new Set([...order, ...names])].filter((name) => hasOwnProperty.call(document, name));
+  return [...new Set([...order, ...names])].filter((name) => ownsField.call(document, name));
 }
 
 /**

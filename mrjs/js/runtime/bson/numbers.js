@@ -7,7 +7,10 @@ import { TYPE, Wrapper } from "./wrappers.js";
 
 /** @typedef {import("../bytes.js").Bytes} Bytes */
 
-/** @param {any} value */
+/**
+ * @param {any} value
+ * @returns {bigint}
+ */
 export function toInt64(value) {
   let whole;
   if (value instanceof NumberLong) whole = value.toBigInt();
@@ -146,6 +149,7 @@ export class Double extends Wrapper {
 }
 
 export class NumberDecimal extends Wrapper {
+  /** @type {bigint} */
   #bits;
 
   /**

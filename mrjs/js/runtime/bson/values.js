@@ -2,7 +2,7 @@
 
 import { MONGODB } from "../settings.js";
 import { fromExtended } from "./extended.js";
-import { HINTS, hasOwnProperty, setField } from "./hints.js";
+import { HINTS, ownsField, setField } from "./hints.js";
 import { dateFrom, millisOf } from "./instants.js";
 import { toInt64 } from "./numbers.js";
 import { MAX_DEPTH } from "./tags.js";
@@ -135,7 +135,7 @@ function copyArray(array, depth) {
 function copyDocument(document, depth) {
   const copy = {};
   for (const name in document) {
-    if (!hasOwnProperty.call(document, name)) continue;
+    if (!ownsField.call(document, name)) continue;
     try {
       setField(copy, name, snapshot(document[name], depth));
     } catch (error) {

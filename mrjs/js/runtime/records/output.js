@@ -1,7 +1,7 @@
 // Records on their way to a sink or to the next stage, encoded as that one wants them.
 
 import { Encoder } from "../bson/encode.js";
-import { fieldsOf, HINTS, hasOwnProperty } from "../bson/hints.js";
+import { fieldsOf, HINTS, ownsField } from "../bson/hints.js";
 import { sortKey } from "../bson/order.js";
 import { DOCUMENT, OBJECT_ID } from "../bson/tags.js";
 import { isDocument, resolve } from "../bson/values.js";
@@ -43,13 +43,14 @@ export class RecordWriter {
     const out = this.out;
     const start = out.open();
     try {
-      this.newId();
+      if (this.id !== null) out.copy(this.id.array, 0, this.id.length);
       out.element("key", key, undefined, 1);
       const fields = typeof value === "object" && value !== null ? resolve(value) : value;
       if (!isDocument(fields)) out.element("value", fields, undefined, 1);
       else if (!("key" in fields || "_id" in fields)) out.fields(fields);
       else this.renameFields(key, fields);
       this.end(start, key);
+      this.nextId();
     } catch (error) {
       // The script may catch this and go on.
       out.length = Math.min(out.length, start);
@@ -69,7 +70,7 @@ export class RecordWriter {
       this.out.element(name, fields[name], fields[HINTS], 1);
       if (name !== "key" && name !== "_id") continue;
       let prefix = name === "key" ? "_value_" : "_value";
-      while (hasOwnProperty.call(fields, prefix + name)) prefix = `_value${prefix}`;
+      while (ownsField.call(fields, prefix + name)) prefix = `_value${prefix}`;
       const rest = this.out.array.slice(at + 1, this.out.length);
       this.out.length = at + 1;
       this.out.text(prefix);
@@ -84,15 +85,17 @@ export class RecordWriter {
    */
   copy(source, from) {
     const start = this.out.open();
-    if (this.id !== null && findElement(source, from, "_id") < 0) this.newId();
+    if (this.id !== null && findElement(source, from, "_id") < 0) {
+      this.out.copy(this.id.array, 0, this.id.length);
+      this.nextId();
+    }
     this.out.copy(source.array, from + 4, from + source.view.getInt32(from, true) - 1);
     this.end(start);
   }
 
-  newId() {
+  nextId() {
     if (this.id === null) return;
     const { array, length } = this.id;
-    this.out.copy(array, 0, length);
     for (let at = length - 1; ++array[at] === 256; at--);
   }
 

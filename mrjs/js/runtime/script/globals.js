@@ -25,22 +25,12 @@ import { installDates } from "../dates.js";
 import { installJava } from "../java/index.js";
 import { jsonAt } from "../json/write.js";
 import { installLogging } from "../logging.js";
+import { provide } from "../provide.js";
 import { settings } from "../settings.js";
 import { call, emit } from "./calls.js";
 import { ARRAY_METHODS } from "./streams.js";
 
 const MAX_COUNTERS = 10000;
-
-/**
- * Adds properties that `for…in` does not see, and that a script may replace.
- * @param {object} object
- * @param {object} members
- */
-export function provide(object, members) {
-  for (const [name, value] of Object.entries(members)) {
-    Object.defineProperty(object, name, { value, writable: true, configurable: true });
-  }
-}
 
 /**
  * The shell's constructors work with or without `new`.

@@ -1,6 +1,6 @@
 // Emitted values, grouped by key in memory. No string is built for an emit.
 
-import { fieldsOf, HINTS, hasOwnProperty } from "../bson/hints.js";
+import { fieldsOf, HINTS, ownsField } from "../bson/hints.js";
 import { millisOf } from "../bson/instants.js";
 import { asDouble, sortKey } from "../bson/order.js";
 import { checkDepth, copied, resolve, snapshot } from "../bson/values.js";
@@ -85,7 +85,7 @@ function flatten(value, depth) {
     for (const name of fieldsOf(object)) addField(name, object[name], depth);
   } else {
     for (const name in object)
-      if (hasOwnProperty.call(object, name)) addField(name, object[name], depth);
+      if (ownsField.call(object, name)) addField(name, object[name], depth);
   }
   tokens[count++] = CLOSE;
 }
