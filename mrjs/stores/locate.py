@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from mrjs.errors import UsageError, redact
+from mrjs.errors import UsageError
 from mrjs.job.spec import JsonFormat, Mode
 from mrjs.stores.base import Sink, Source
 from mrjs.stores.files.paths import looks_like_path
@@ -64,7 +64,7 @@ def _names_collection(text: str) -> bool:
     if scheme := _SCHEME.match(text):
         if scheme[1].lower() not in ("mongodb", "mongodb+srv"):
             raise UsageError(
-                f"{redact(text)}: {scheme[0]} addresses are not supported. "
+                f"{scheme[0]} addresses are not supported. "
                 "Give db.collection, a mongodb:// URL, a file or -."
             )
         return True

@@ -259,7 +259,13 @@ export class JsonReader {
     if (byte !== COMMA && byte !== closer)
       throw this.expected(`',' or '${String.fromCharCode(closer)}'`);
     this.at++;
+    if (byte === COMMA && this.peek() === closer) throw this.trailingComma();
     return byte === COMMA;
+  }
+
+  trailingComma() {
+    const closer = String.fromCharCode(this.source.array[this.at]);
+    return new SyntaxError(`JSON allows no comma before '${closer}': remove it`);
   }
 
   /** @param {number} depth */

@@ -68,7 +68,9 @@ export class JsonInput {
       else if (byte === CLOSE_ARRAY && (next === FIRST_ITEM || next === SEPARATOR)) {
         this.next = NOTHING;
       } else {
-        throw new InputError(reader.expected(this.wanted()).message, this.offset + reader.at);
+        const trailing = byte === CLOSE_ARRAY && next === ITEM;
+        const error = trailing ? reader.trailingComma() : reader.expected(this.wanted());
+        throw new InputError(error.message, this.offset + reader.at);
       }
     }
   }
