@@ -24,7 +24,7 @@ def execute(arguments: dict[str, Any]) -> None:
     from mrjs import api
     from mrjs.cli.reporting import Reporter, print_closing
 
-    options = arguments | {"output": _destination(arguments)}
+    options: dict[str, Any] = arguments | {"output": _destination(arguments)}
     job = options.pop("job")
     quiet = bool(options["quiet"])
     with closing(Reporter(quiet=quiet)) as reporter:
