@@ -176,7 +176,7 @@ def documents():
         return usual if chance.random() < 0.95 else chance.choice([None, "text", [[1]], inner()])
 
     for number in range(400):
-        parts = {"a": inner(), "unused": 1, "b": inner(), "c": 1}
+        parts = {"a": inner(), "unused": 1, "b": inner(), "c": 2}
         parts["list"] = [field(inner()) for _ in range(chance.randrange(4))]
         yield {"_id": number, **{name: field(usual) for name, usual in parts.items()}}
 
@@ -188,7 +188,7 @@ def test_skipping_fields_changes_no_result(run, engine, body):
     """
     assert need_of(body, script) is not None
     narrow, whole = (
-        list(run(script + ending, list(documents()), engine=engine, splits=1))
+        list(map(repr, run(script + ending, list(documents()), engine=engine, splits=1)))
         for ending in ("", "eval('')")
     )
     assert narrow == whole

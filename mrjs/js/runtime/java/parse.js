@@ -179,7 +179,10 @@ class Reading {
     const millis = hasOffset ? local - fields.z : instantIn(timeZone, local);
     if (this.lenient) return millis;
     const actual = fieldsAt(hasOffset ? local : millis + timeZone.getOffset(millis));
-    const kept = (/** @type {string} */ field) => field === "z" || actual[field] === fields[field];
+    // Java lets a week year overrule the month and the day.
+    const unchecked = pattern.dayBy === "Y" ? "zyMdDWF" : "z";
+    const kept = (/** @type {string} */ field) =>
+      unchecked.includes(field) || actual[field] === fields[field];
     return Object.keys(pattern.order).every(kept) ? millis : NaN;
   }
 }
