@@ -133,7 +133,7 @@ def test_data_goes_to_stdout_and_counts_to_stderr():
     assert result.returncode == 0
     assert records(result.stdout) == SUMS
     assert re.fullmatch(
-        r"job: 20 read, 20 emitted, 2 groups, 2 written in [\d.]+ s\n", result.stderr
+        r"job: read 20, emitted 20, groups 2, written 2 \([\d.]+ s\)\n", result.stderr
     )
 
 
@@ -189,7 +189,7 @@ def test_a_throw_exits_1_and_says_where():
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_exits_130_and_leaves_nothing(number):
     script("function map() { for (;;); }")
-    # A second source that is being read shows that the run has begun.
+    # More than a pipe holds is written, so the run has begun by the time of the signal.
     words = [*MRJS, *RUN, "--input", "-", "--output", "out.jsonl"]
     pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(words, start_new_session=True, **pipes) as process:
@@ -253,7 +253,7 @@ def test_bars_are_drawn_on_a_terminal_and_give_the_cursor_back():
     drawn = on_terminal(*RUN, streams=["stderr"])
     assert any(line.startswith("map") and "records" in line for line in lines_of(drawn))
     assert drawn.rindex("\x1b[?25h") > drawn.rindex("\x1b[?25l")
-    assert "job: 20 read" in lines_of(drawn)[-1]
+    assert "job: read 20" in lines_of(drawn)[-1]
 
 
 def test_quiet_draws_nothing():

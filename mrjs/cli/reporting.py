@@ -38,8 +38,8 @@ class Reporter(Observer):
 
 
 def print_closing(summary: Summary) -> None:
-    counts = ", ".join(f"{n:,} {name.replace('_', ' ')}" for name, n in summary.counts.items())
-    seconds = f" in {summary.timings['total']:.2f} s" if "total" in summary.timings else ""
+    counts = ", ".join(f"{name.replace('_', ' ')} {n:,}" for name, n in summary.counts.items())
+    seconds = f" ({summary.timings['total']:.2f} s)" if "total" in summary.timings else ""
     say(f"{summary.title}: {counts}{seconds}")
     if summary.output not in (None, "stdout"):
         say(f"  output: {summary.output}")
