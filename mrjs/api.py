@@ -80,7 +80,8 @@ def _collect(lines: Iterable[bytes], plan: Plan, summary: Summary) -> None:
 def _publish(plan: Plan) -> None:
     for sink in plan.sinks.values():
         sink.seal()
-    for sink in plan.sinks.values():
+    # The main output may be a pipe that its reader closes, so it goes last.
+    for sink in reversed(plan.sinks.values()):
         sink.publish()
 
 

@@ -25,5 +25,6 @@ finally:
             del sys.modules[_name]
 
 logging.getLogger("mrjob").addHandler(logging.NullHandler())
+logging.getLogger("mrjob").propagate = False
 
 __all__ = ["BytesProtocol", "MRJob", "MRStep", "SimMRJobRunner"]

@@ -40,7 +40,8 @@ class LocalRunner(SimMRJobRunner):  # type: ignore[misc]
         super().__init__(
             mr_job_script=job.mr_job_script(),
             steps=job._steps_desc(),
-            conf_paths=job.options.conf_paths,
+            # Nothing in mrjob.conf bears on tasks that are forked.
+            conf_paths=[],
             input_paths=[job.options.plan],
         )
         self._job = job

@@ -99,7 +99,8 @@ def _document(job: Job, name: str, setting: Setting) -> dict[str, Any]:
     from mrjs.stores.codec import decode, encode
 
     if not isinstance(given, str):
-        return decode(encode(given))
+        # At the top level, `_id` would be moved to the front.
+        return dict(decode(encode({name: given}))[name])
     with _before_any_work(f"--{name} cannot be read. "), Stage("copy").open(setting) as session:
         return decode(b64decode(session.call("evaluate", given)))
 

@@ -57,6 +57,13 @@ function latin1Text() {
 export const bridge = global.__bridge ? sharedMemory() : latin1Text();
 
 // Timers go too: nothing runs after a function has returned.
-for (const name of ["__bridge", "call_python", "setTimeout", "clearTimeout"]) {
+for (const name of ["__bridge", "setTimeout", "clearTimeout"]) {
   if (!Reflect.deleteProperty(global, name)) global[name] = undefined;
 }
+// dukpy sets this anew before everything that it evaluates.
+Object.defineProperty(global, "call_python", {
+  get: () => undefined,
+  set() {},
+  enumerable: false,
+  configurable: false,
+});

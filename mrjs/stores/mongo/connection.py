@@ -1,5 +1,6 @@
 """Clients, and what their failures mean."""
 
+import atexit
 import os
 import random
 import re
@@ -50,6 +51,7 @@ def client(uri: str) -> MongoClient[Any]:
     return _clients[key]
 
 
+@atexit.register
 def close_clients() -> None:
     for key in list(_clients):
         if key[0] == os.getpid():

@@ -11,10 +11,11 @@ from pymongo.database import Database
 
 from mrjs.errors import UsageError
 from mrjs.job.selection import Selection
-from mrjs.stores.base import Parallelism, Source, Split
+from mrjs.stores.base import Lookup, Parallelism, Source, Split
 from mrjs.stores.mongo.address import Address
 from mrjs.stores.mongo.catalog import describe, measure, missing
 from mrjs.stores.mongo.connection import client, retrying, translated
+from mrjs.stores.mongo.lookup import plan_lookup
 from mrjs.stores.mongo.raw import RAW
 from mrjs.stores.mongo.split import CollectionSplit, Scan
 
@@ -48,6 +49,12 @@ class CollectionSource(Source):
     def split(self, selection: Selection, parallelism: Parallelism) -> list[Split]:
         with translated(f"query {self.name}", UsageError):
             return retrying(lambda: self._plan(selection, parallelism))
+
+    def lookup(self) -> Lookup | None:
+        if self._kind != "collection" or "collation" in self._options:
+            return None
+        with translated(f"read {self.name}", UsageError):
+            return retrying(lambda: plan_lookup(self._address))
 
     @property
     def _database(self) -> Database[Any]:

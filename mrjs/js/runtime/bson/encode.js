@@ -86,14 +86,7 @@ export class Encoder extends Bytes {
       return this.shuffle ? INT64 | BIG : INT64;
     }
     if (typeof value === "symbol") throw new TypeError("a Symbol cannot be stored");
-    return this.object(resolve(value), depth);
-  }
-
-  /**
-   * @param {any} object A resolved value.
-   * @param {number} depth
-   */
-  object(object, depth) {
+    const object = resolve(value);
     if (object instanceof Wrapper) return this.wrapper(object, depth);
     if (typeof object !== "object" || object === null) return this.value(object, depth);
     if (object instanceof Date) {
@@ -140,7 +133,7 @@ export class Encoder extends Bytes {
     if (type === SCOPED_CODE) {
       const start = this.open();
       wrapper.writeTo(this);
-      this.object({ ...wrapper.scope }, depth + 1);
+      this.value({ ...wrapper.scope }, depth + 1);
       this.view.setInt32(start, this.length - start, true);
     } else {
       wrapper.writeTo(this);

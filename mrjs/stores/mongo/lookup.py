@@ -1,0 +1,74 @@
+"""A large cache, asked key by key through an index on its own server."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from bson import ObjectId
+from bson.raw_bson import RawBSONDocument
+from pymongo.collection import Collection
+
+from mrjs.stores.base import Lookup
+from mrjs.stores.mongo.address import Address
+from mrjs.stores.mongo.connection import client, retrying, translated
+from mrjs.stores.mongo.raw import RAW
+
+#: Each name costs a query for every string that is not itself a key.
+_MAX_NAMES = 8
+
+
+@dataclass(frozen=True)
+class CollectionLookup(Lookup):
+    address: Address
+    field: str
+    #: The first field's name, for each kind of key that is an object and starts with a string.
+    names: list[str]
+
+    def find(self, request: bytes) -> bytes | None:
+        key = RawBSONDocument(request, RAW)["key"]
+        with translated(f"read {self.address.name}"):
+            found = self._first([key])
+            if found is None and isinstance(key, str):
+                aliases: list[Any] = [{name: key} for name in self.names]
+                if ObjectId.is_valid(key) and key == key.lower():
+                    aliases.append(ObjectId(key))
+                found = self._first(aliases) if aliases else None
+        return found
+
+    def _first(self, keys: list[Any]) -> bytes | None:
+        # The first test uses the index. Alone, it would also match inside arrays, and missing.
+        condition = {
+            "$or": [{self.field: {"$eq": key}} for key in keys],
+            "$expr": {"$in": [f"${self.field}", {"$literal": keys}]},
+        }
+        found = retrying(lambda: _collection(self.address).find_one(condition))
+        return None if found is None else bytes(found.raw)
+
+
+def plan_lookup(address: Address) -> CollectionLookup | None:
+    """None if no index can find every key."""
+    collection = _collection(address)
+    field = "key" if "key" in (collection.find_one() or ()) else "_id"
+    for index in collection.index_information().values():
+        partial = {"partialFilterExpression", "collation", "sparse", "hidden"} & set(index)
+        if index["key"] in ([(field, 1)], [(field, -1)]) and not partial:
+            names = _first_names(collection, field)
+            return None if names is None else CollectionLookup(address, field, names)
+    return None
+
+
+def _first_names(collection: Collection[Any], field: str) -> list[str] | None:
+    """Objects sort by their first value's type and then its name, so the index skips to each."""
+    names: list[str] = []
+    while len(names) <= _MAX_NAMES:
+        after = {names[-1] + "\x01" if names else "": ""}
+        found = collection.find_one({field: {"$gte": after, "$lt": {"": {}}}}, sort=[(field, 1)])
+        if found is None:
+            return names
+        if isinstance(found[field], list):
+            return None
+        names.append(next(iter(found[field])))
+    return None
+
+
+def _collection(address: Address) -> Collection[Any]:
+    return client(address.uri)[address.database].get_collection(address.collection, RAW)
