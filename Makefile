@@ -18,7 +18,7 @@ demo: .venv/.installed
 
 test: .venv/.installed-dev
 	$(BIN)/python -m scripts.mongo_install
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: lint-python lint-js
 

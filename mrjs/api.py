@@ -4,14 +4,14 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import fields
 from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
 from typing import Any
 
 import orjson
 
-from mrjs.errors import ScriptError, StoreError, UsageError
+from mrjs import summary_file
+from mrjs.errors import ScriptError, StoreError
 from mrjs.job.load import load_job
 from mrjs.job.spec import Job
 from mrjs.report import Observer, Summary
@@ -37,7 +37,7 @@ def run(
 def execute(job: Job, observer: Observer) -> Summary:
     summary = Summary(job.title, job.runner, job.engine)
     monitor = Monitor(observer, summary)
-    with _recorded(summary, job.summary), monitor.timed("total"), ExitStack() as stack:
+    with _recorded(summary, job), monitor.timed("total"), ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="mrjs-")))
         with monitor.timed("plan"):
             plan = planner.make_plan(job, folder, stack)
@@ -86,10 +86,10 @@ def _publish(plan: Plan) -> None:
 
 
 @contextmanager
-def _recorded(summary: Summary, path: str | None) -> Iterator[None]:
+def _recorded(summary: Summary, job: Job) -> Iterator[None]:
     """Notes how the run ends, and writes the summary's file whichever way that is."""
-    if path and not os.access(path if os.path.exists(path) else Path(path).parent, os.W_OK):
-        raise UsageError(f"--summary: {path} cannot be written. Does its folder exist?")
+    if job.summary:
+        summary_file.check(job.summary, job)
     try:
         with _disk_faults():
             yield
@@ -100,12 +100,9 @@ def _recorded(summary: Summary, path: str | None) -> Iterator[None]:
         summary.outcome, summary.error = "failed", str(error)
         raise
     finally:
-        if path:
-            kept = {
-                f.name: getattr(summary, f.name) for f in fields(summary) if f.name != "records"
-            }
+        if job.summary:
             with _disk_faults():
-                Path(path).write_bytes(orjson.dumps(kept, option=orjson.OPT_INDENT_2) + b"\n")
+                summary_file.write(job.summary, summary)
 
 
 @contextmanager

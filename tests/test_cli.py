@@ -13,6 +13,8 @@ from pathlib import Path
 
 import pytest
 
+from mrjs import UsageError
+
 MRJS = [sys.executable, "-m", "mrjs"]
 RUN = ["run", "job.js", "--input", "in.jsonl"]
 SUM = """
@@ -258,3 +260,11 @@ def test_bars_are_drawn_on_a_terminal_and_give_the_cursor_back():
 
 def test_quiet_draws_nothing():
     assert on_terminal(*RUN, "--quiet", streams=["stderr"]) == ""
+
+
+def test_the_summary_cannot_replace_an_input(tmp_path, run):
+    source = tmp_path / "in.jsonl"
+    source.write_text("{}")
+    with pytest.raises(UsageError, match="would overwrite"):
+        run("function map(k, v) {}", str(tmp_path / "*.jsonl"), summary=source)
+    assert source.read_text() == "{}"

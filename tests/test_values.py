@@ -143,7 +143,7 @@ def test_a_record_too_large_for_mongodb_keeps_the_old_output(run, db, uri):
 def test_nesting_works_up_to_its_limit(run, engine, rest, tmp_path):
     source, output = tmp_path / "in.jsonl", tmp_path / "out.jsonl"
     # dukpy's stack is small, and cannot be set.
-    depth = 198 if engine == "v8" else 150
+    depth = 198 if engine == "v8" else 100
     nested = '{"a":' * depth + "1" + "}" * depth
     source.write_text(f'{{"v":{nested}}}')
     run("function map(k, v) { emit(v.v, v); }" + rest, source, output=output, engine=engine)

@@ -1,8 +1,6 @@
 """One engine context with the runtime and a stage's scripts in it."""
 
-import os
 import re
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from typing import Any
@@ -133,7 +131,7 @@ def open_session(
     }
     # The runtime's own start must not trip a short limit.
     channel = Channel(services, max(sandbox.timeout, 60))
-    with _local_time(sandbox.timezone), closing(_start_engine(channel, sandbox)) as engine:
+    with closing(_start_engine(channel, sandbox)) as engine:
         engine.load_runtime(bundle.runtime())
         channel.timeout = sandbox.timeout
         session: Session = Session(engine, sandbox, Listing(scripts), locate)
@@ -155,25 +153,3 @@ def _describe_zone(request: bytes) -> bytes:
     from mrjs.js.zones import describe
 
     return orjson.dumps(describe(**orjson.loads(request)))
-
-
-@contextmanager
-def _local_time(zone: str) -> Iterator[None]:
-    """Both engines take local time from the C library."""
-    before = os.environ.get("TZ")
-    if zone == "UTC":
-        os.environ["TZ"] = "UTC0"
-    else:
-        import tzdata
-
-        # The package has the same rules on every machine, whatever the system has.
-        os.environ["TZ"] = ":" + os.path.join(tzdata.__path__[0], "zoneinfo", zone)
-    time.tzset()
-    try:
-        yield
-    finally:
-        if before is None:
-            os.environ.pop("TZ", None)
-        else:
-            os.environ["TZ"] = before
-        time.tzset()

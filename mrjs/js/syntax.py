@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import tree_sitter_javascript
 from tree_sitter import Language, Node, Parser
 
-_JAVASCRIPT = Language(tree_sitter_javascript.language())
+JAVASCRIPT = Language(tree_sitter_javascript.language())
 #: A longer text takes more time to parse than anything learnt from it would save.
 _MAX_LENGTH = 1 << 20
 
@@ -18,7 +18,7 @@ class UnclearError(Exception):
 def parse(source: str) -> Node:
     if len(source) > _MAX_LENGTH:
         raise UnclearError
-    root = Parser(_JAVASCRIPT).parse(_encode(source)).root_node
+    root = Parser(JAVASCRIPT).parse(_encode(source)).root_node
     if root.has_error:
         raise UnclearError
     return root

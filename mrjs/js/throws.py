@@ -11,19 +11,21 @@ def traced(source: str) -> str:
     """The script with `throw x` as `throw __mrjs.thrown(x)`. Every line keeps its number."""
     if not _MAY_THROW_A_VALUE.search(source):
         return source
-    import tree_sitter
-    import tree_sitter_javascript
+    from tree_sitter import Query, QueryCursor
 
-    language = tree_sitter.Language(tree_sitter_javascript.language())
-    text = source.encode()
-    root = tree_sitter.Parser(language).parse(text).root_node
-    if root.has_error:
+    from mrjs.js import syntax
+
+    try:
+        root = syntax.parse(source)
+    except syntax.UnclearError:
         return source
-    query = tree_sitter.Query(language, "(throw_statement [(expression) (sequence_expression)] @x)")
-    values = tree_sitter.QueryCursor(query).captures(root).get("x", [])
+    text = source.encode()
+    query = Query(syntax.JAVASCRIPT, "(throw_statement [(expression) (sequence_expression)] @x)")
+    values = QueryCursor(query).captures(root).get("x", [])
     edits = [(node.start_byte, b" __mrjs.thrown((") for node in values]
     edits += [(node.end_byte, b"))") for node in values]
-    parts, start = [], 0
+    parts: list[bytes] = []
+    start = 0
     for place, insertion in sorted(edits):
         parts += text[start:place], insertion
         start = place

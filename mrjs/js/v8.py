@@ -28,8 +28,6 @@ _FLAGS = (
     "--single-threaded",
     # At its own limit V8 aborts the process, so that must lie beyond ours.
     "--max-old-space-size=1000000",
-    # Local time then follows TZ, as it does in dukpy.
-    "--no-icu-timezone-data",
 )
 # mini-racer keeps 0 for its own `eval`.
 _RESULT, _WAKE = 1, 2

@@ -35,7 +35,7 @@ class Monitor:
 
     def progress(self, task: int, fraction: float | None, records: int) -> None:
         self._tasks[task] = fraction, records
-        known = [min(part, 1.0) for part, _ in self._tasks if part is not None]
+        known = [min(part, 0.99) for part, _ in self._tasks if part is not None]
         whole = sum(known) / len(known) if len(known) == len(self._tasks) else None
         self.observer.progress(self._phase, whole, sum(count for _, count in self._tasks))
 

@@ -127,7 +127,21 @@ function ZonedDate(...values) {
     : String(new NativeDate());
 }
 
+/** @param {any} intl */
+function installFormatDefaults(intl) {
+  const Native = intl.DateTimeFormat;
+  /** @param {object} [options] */
+  function DateTimeFormat(locale = "en-US", options = undefined) {
+    return new Native(locale, { timeZone: JOB_ZONE.id, ...options });
+  }
+  DateTimeFormat.prototype = Native.prototype;
+  provide(intl, { DateTimeFormat: Object.setPrototypeOf(DateTimeFormat, Native) });
+}
+
 export function installDates() {
+  if (HAS_LOCALES) installFormatDefaults(Intl);
+  // It takes its zone from the machine, and dukpy lacks it.
+  Reflect.deleteProperty(globalThis, "Temporal");
   for (const unit of UNITS) {
     provide(prototype, { [`get${unit}`]: getter(unit), [`set${unit}`]: setter(unit) });
   }

@@ -10,6 +10,10 @@ import { SetAside } from "../script/set_aside.js";
 import { settings } from "../settings.js";
 import { Grouper } from "../shuffle/grouper.js";
 
+/** A slow script is interrupted between records this often, for progress to be shown. */
+const STEP_MILLIS = 250;
+const { now } = Date;
+
 export class MapStage {
   constructor() {
     const combine = functionNamed("combine");
@@ -19,33 +23,45 @@ export class MapStage {
       ? new Grouper(combine && new Reducer("combine", combine))
       : new RecordWriter();
     this.setAside = settings.max_errors ? new SetAside(this.mapper) : null;
+    this.next = 0;
     this.bytes = 0;
   }
 
   step() {
     const { mapper, target } = this;
-    const batch = this.input.read();
-    if (batch === null) {
+    if (this.next === mapper.batch.starts.length && !this.read()) {
       target.flush();
       this.setAside?.flush();
       return false;
     }
-    mapper.batch = batch;
+    const count = mapper.batch.starts.length;
+    const end = now() + STEP_MILLIS;
+    let i = this.next;
     let emitted = 0;
-    for (let i = 0; i < batch.starts.length; i++) {
-      (this.setAside ?? mapper).apply(i, target);
+    while (i < count) {
+      (this.setAside ?? mapper).apply(i++, target);
       emitted += call.emits;
       leave();
       target.settle();
+      if (i % 32 === 0 && now() > end) break;
     }
-    counts.read += batch.starts.length;
+    counts.read += i - this.next;
     counts.emitted += emitted;
+    this.next = i;
+    return true;
+  }
+
+  read() {
     // A short string that was cut from a record can keep all of that record's text alive.
-    this.bytes += batch.source.length;
     if (this.bytes > settings.memory / 3) {
       this.bytes = 0;
-      target.flush();
+      this.target.flush();
     }
+    const batch = this.input.read();
+    if (batch === null) return false;
+    this.mapper.batch = batch;
+    this.next = 0;
+    this.bytes += batch.source.length;
     return true;
   }
 }

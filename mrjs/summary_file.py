@@ -1,0 +1,36 @@
+"""`--summary FILE`, which is written however the run ends."""
+
+import os
+from contextlib import suppress
+from dataclasses import fields
+from pathlib import Path
+
+import orjson
+
+from mrjs.errors import UsageError
+from mrjs.job.spec import Job
+from mrjs.report import Summary
+from mrjs.stores.files.paths import find_files
+
+
+def check(path: str, job: Job) -> None:
+    if not os.access(path if os.path.exists(path) else Path(path).parent, os.W_OK):
+        raise UsageError(f"--summary: {path} cannot be written. Does its folder exist?")
+    used = [name for name in (job.output, job.errors) if name]
+    used += [step.script.file for step in job.steps]
+    for text in (*job.input, *job.cache.values()):
+        with suppress(UsageError):
+            used += find_files(text)
+    same = os.path.realpath(path) in (os.path.realpath(os.path.expanduser(name)) for name in used)
+    # The query may name it in `$caches`.
+    same |= os.path.isfile(path) and os.path.basename(path) in str(job.query)
+    if same and not Path(path).is_char_device():
+        raise UsageError(f"--summary would overwrite {path}, which the job uses. Name another.")
+
+
+def as_dict(summary: Summary) -> dict[str, object]:
+    return {f.name: getattr(summary, f.name) for f in fields(summary) if f.name != "records"}
+
+
+def write(path: str, summary: Summary) -> None:
+    Path(path).write_bytes(orjson.dumps(as_dict(summary), option=orjson.OPT_INDENT_2) + b"\n")
