@@ -1,6 +1,7 @@
 """Time every contender on every case, in turns, and check that their answers agree."""
 
 import argparse
+import compileall
 import os
 import platform
 import statistics
@@ -12,7 +13,7 @@ from pymongo import MongoClient
 from benchmarks import answers
 from benchmarks.cases import Case, all_cases
 from benchmarks.contenders import CONTENDERS, OUTPUT_DATABASE, Contender
-from scripts import LOCAL, SetupError, mongo, mongo_install
+from scripts import LOCAL, ROOT, SetupError, mongo, mongo_install
 from scripts.news import Document
 
 
@@ -20,6 +21,8 @@ def main() -> None:
     options = _parse_options()
     if mongo_install.find().emulated:
         sys.exit("An emulated mongod would flatter every ratio. Set MRJS_MONGOD to a native one.")
+    # Installing compiles the package. A checkout may not have been.
+    compileall.compile_dir(ROOT / "mrjs", quiet=1)
     cases = [case for case in all_cases(options.documents) if case.name in options.case]
     client: MongoClient[Document]
     with (

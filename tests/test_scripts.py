@@ -45,8 +45,8 @@ def test_with_no_reduce_each_emit_is_a_record(values):
         SUM.replace("function reduce", "function combine"),
         "const reduce = (k, vs) => vs.reduce((a, b) => a + b), combine = reduce;",
         "_memoryOptimization = true;" + SUM + "combine = reduce;",
-        "let _memoryOptimization = true; var combine = reduce;"
-        "function reduce(k, vs) { let n = vs.next(); for (const v of vs) n += v; return n; }",
+        """let _memoryOptimization = true; var combine = reduce;
+        function reduce(k, vs) { let n = vs.next(); for (const v of vs) n += v; return n; }""",
         "function reduce(k, vs) { var n = 0; while (vs.hasNext()) n += vs.next(); return n; }",
     ],
 )
