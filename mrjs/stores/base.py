@@ -8,6 +8,7 @@ before a fork. Failures are `UsageError` before any work, and `StoreError` after
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from mrjs.job.selection import Selection
@@ -19,6 +20,12 @@ Buffer = bytes | bytearray | memoryview
 InputFormat = Literal["bson", "array", "json"]
 #: bson: whole documents. The others: one line of Extended JSON for each record.
 OutputFormat = Literal["bson", "relaxed", "canonical"]
+
+
+class Shipped:
+    """Where a task on a cluster finds the files that were sent with it. Set before it reads."""
+
+    folder = Path()
 
 
 class Split(ABC):
@@ -37,6 +44,10 @@ class Split(ABC):
     def locate(self, offset: int) -> str | None:
         """Where a byte of this split stands, for a message: `news.jsonl:12`."""
         return None
+
+    def shipped(self, ship: Callable[[str], str]) -> "Split":
+        """This split, for another machine. `ship` sends a file, and gives its name in `Shipped`."""
+        return self
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,13 @@ The records themselves are found in the engine, by records/json.js.
 import codecs
 import os
 import re
-from collections.abc import Generator, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Self
 
 from mrjs.errors import StoreError
-from mrjs.stores.base import Buffer, Split
+from mrjs.stores.base import Buffer, Shipped, Split
 
 _BATCH = 1 << 20
 _WINDOW = 1 << 16
@@ -28,7 +28,8 @@ class JsonFile:
     path: str
     name: str
     size: int
-    inode: int
+    #: None for a copy that was shipped.
+    inode: int | None
 
     @classmethod
     def at(cls, path: str, name: str) -> Self:
@@ -37,8 +38,8 @@ class JsonFile:
 
     def blocks(self, start: int, end: int, size: int = _BATCH) -> Iterator[bytes]:
         try:
-            with open(self.path, "rb") as file:
-                replaced = os.fstat(file.fileno()).st_ino != self.inode
+            with open(Shipped.folder / self.path, "rb") as file:
+                replaced = self.inode not in (None, os.fstat(file.fileno()).st_ino)
                 file.seek(start)
                 while start < end:
                     block = file.read(min(size, end - start))
@@ -109,3 +110,6 @@ class JsonSplit(Split):
         before = self.file.blocks(0, min(self.start + offset, self.end))
         line = 1 + sum(block.count(b"\n") for block in before)
         return f"{self.file.name}:{line}"
+
+    def shipped(self, ship: Callable[[str], str]) -> Split:
+        return replace(self, file=replace(self.file, path=ship(self.file.path), inode=None))
