@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn, Protocol
 
-from mrjs.cli.commands import run
+from mrjs.cli.commands import bundle, run
 from mrjs.errors import UsageError, did_you_mean
 
 
@@ -19,7 +19,7 @@ class Command(Protocol):
     def execute(self, arguments: dict[str, Any]) -> None: ...
 
 
-COMMANDS: dict[str, Command] = {"run": run}
+COMMANDS: dict[str, Command] = {"run": run, "bundle": bundle}
 
 
 class _Parser(argparse.ArgumentParser):
