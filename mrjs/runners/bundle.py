@@ -26,7 +26,7 @@ from mrjs.runners.bundle_target import Target
 MANIFEST = "mrjs-bundle.json"
 
 _PACKAGE = Path(__file__).parent.parent
-_DRIVER_ONLY = {"packaging", "rich"}
+_DRIVER_ONLY = {"rich"}
 #: The cache keeps this many bundles, and any other that a run may be about to upload.
 _KEPT = 3
 _IN_USE_SECONDS = 3600
@@ -138,7 +138,8 @@ def _copy_installed(names: list[str], folder: Path) -> None:
             )
         for file in files:
             # Commands are installed outside the library folder.
-            if file.parts[0] != ".." and not file.is_absolute() and file.suffix != ".pyc":
+            inside = file.parts[0] != ".." and not file.is_absolute()
+            if inside and file.suffix != ".pyc" and Path(file.locate()).is_file():
                 _copy(Path(file.locate()), folder / file)
 
 
