@@ -14,8 +14,8 @@ from mrjs import summary_file
 from mrjs.errors import ScriptError, StoreError
 from mrjs.job.load import load_job
 from mrjs.job.spec import Job
-from mrjs.report import Observer, Summary
-from mrjs.runners import local
+from mrjs.report import LogEntry, Observer, Summary
+from mrjs.runners import dispatch
 from mrjs.runners.monitor import Monitor
 from mrjs.steps import parcels, planner
 from mrjs.steps.plan import Plan
@@ -39,15 +39,15 @@ def execute(job: Job, observer: Observer) -> Summary:
     monitor = Monitor(observer, summary)
     with _recorded(summary, job), monitor.timed("total"), ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="mrjs-")))
+        stack.enter_context(dispatch.hadoop_named(job))
         with monitor.timed("plan"):
             plan = planner.make_plan(job, folder, stack)
             for sink in plan.sinks.values():
                 stack.callback(sink.discard)
                 sink.prepare()
-        workers = planner.workers(job) if job.runner == "local" else None
-        lines = local.run(plan, job.runner_args, monitor, workers)
+        lines = dispatch.run(plan, job, monitor, stack)
         with monitor.timed("publish"):
-            _collect(lines, plan, summary)
+            _collect(lines, plan, summary, monitor)
             if (failed := summary.counts.get("set_aside", 0)) > job.max_errors:
                 raise ScriptError(
                     f"The script threw on {failed} records, and --max-errors is {job.max_errors}."
@@ -61,8 +61,8 @@ def execute(job: Job, observer: Observer) -> Summary:
     return summary
 
 
-def _collect(lines: Iterable[bytes], plan: Plan, summary: Summary) -> None:
-    counts = Counter({"read": 0, "emitted": 0, "groups": 0, "written": 0, **summary.counts})
+def _collect(lines: Iterable[bytes], plan: Plan, summary: Summary, monitor: Monitor) -> None:
+    counts = Counter({"read": 0, "emitted": 0, "groups": 0, "written": 0})
     counters: Counter[str] = Counter()
     tasks = Counter({leg.name: 0 for leg in plan.legs})
     for channel, data in parcels.unpack(lines):
@@ -73,6 +73,9 @@ def _collect(lines: Iterable[bytes], plan: Plan, summary: Summary) -> None:
         counts.update({name: count for name, count in report["counts"].items() if count})
         counters.update(report["counters"])
         tasks[report["phase"]] += 1
+        for entry in report["logs"]:
+            monitor.log(LogEntry(*entry))
+    counts.update(summary.counts)
     summary.counts, summary.tasks = dict(counts), dict(tasks)
     summary.counters = dict(sorted(counters.items()))
 

@@ -100,6 +100,7 @@ def _add_execution(parser: argparse.ArgumentParser) -> None:
         metavar=_one_of(Engine),
         help=f"the JavaScript engine (default: {_DEFAULTS.engine})",
     )
+    add("--bundle", metavar="FILE", help="for a cluster of another platform: see `mrjs bundle`")
     add("--workers", metavar="N", type=int, help="tasks at one time (default: from the cores)")
     add("--splits", metavar="N", type=int, help="map tasks (default: from the input's size)")
     add("--reducers", metavar="N", type=int, help="reduce tasks (default: from the workers)")

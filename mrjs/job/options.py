@@ -174,6 +174,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "output": _place,
     "errors": _place,
     "summary": _path,
+    "bundle": _path,
     "cache": _caches,
     "variables": _variables,
     "fields": _fields,

@@ -13,7 +13,7 @@ Tasks = Annotated[int, Meta(ge=1, le=MAX_TASKS)]
 Document = str | dict[str, Any]
 
 Engine = Literal["v8", "dukpy"]
-Runner = Literal["local", "inline"]
+Runner = Literal["local", "inline", "hadoop", "spark"]
 Mode = Literal["replace"]
 JsonFormat = Literal["relaxed", "canonical"]
 
@@ -55,6 +55,7 @@ class Job(Struct, kw_only=True, forbid_unknown_fields=True):
 
     runner: Runner = "local"
     runner_args: list[str] = []
+    bundle: str | None = None
     engine: Engine = "v8"
     workers: Tasks | None = None
     splits: Tasks | None = None

@@ -11,11 +11,13 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
+from mrjs.job.spec import Job
 from mrjs.report import LogEntry
 from mrjs.runners import sorting, workers
 from mrjs.runners.job import PlanJob
 from mrjs.runners.library import SimMRJobRunner
 from mrjs.runners.monitor import Monitor
+from mrjs.steps import planner
 from mrjs.steps.plan import Plan
 
 #: Below this much shuffled data for each, another reducer costs more than it saves.
@@ -25,6 +27,7 @@ _BYTES_PER_REDUCER = 1 << 19
 class _Reporter:
     def __init__(self, send: Callable[[Any], None], merge: sorting.Merge | None) -> None:
         self.log = send
+        self.kept: list[LogEntry] = []
         self._send = send
         self._merge = merge
 
@@ -117,8 +120,8 @@ class LocalRunner(SimMRJobRunner):  # type: ignore[misc]
             part.unlink()
 
 
-def run(plan: Plan, arguments: list[str], monitor: Monitor, workers: int | None) -> Iterator[bytes]:
-    """Runs the plan, and gives the lines of its output."""
-    runner = LocalRunner(PlanJob.of(plan, arguments), monitor, workers)
+def run(plan: Plan, job: Job, monitor: Monitor, _stack: ExitStack) -> Iterator[bytes]:
+    forks = planner.workers(job) if job.runner == "local" else None
+    runner = LocalRunner(PlanJob.of(plan, job.runner_args), monitor, forks)
     runner.run()
     return runner.output_lines()

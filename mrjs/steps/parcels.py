@@ -25,6 +25,11 @@ def unpack(lines: Iterable[bytes]) -> Iterator[tuple[str, bytes]]:
         yield bytes.fromhex(channel[1:].decode()).decode(), a2b_base64(data)
 
 
+def origin(line: bytes) -> bytes:
+    """Sorts parcels by leg, by task, and in the order in which the task sent them."""
+    return line[:1000].split(b"\t")[1]
+
+
 def separate(block: bytes) -> tuple[bytes, bytes]:
     """A block's parcels, and its other lines."""
     if MARK not in block:

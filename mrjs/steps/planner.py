@@ -20,10 +20,14 @@ from mrjs.steps.stage import ERRORS, MAIN, Setting, Stage
 from mrjs.stores.base import Parallelism, Sink, Source
 from mrjs.stores.locate import open_sink, open_sources
 
+_CLUSTER_WORKERS = 16
+
 
 def workers(job: Job) -> int:
     if job.runner == "inline":
         return 1
+    if job.runner != "local":
+        return job.workers or _CLUSTER_WORKERS
     usable = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ()
     return job.workers or len(usable) or os.cpu_count() or 1
 

@@ -14,11 +14,14 @@ from mrjs.report import LogEntry
 from mrjs.steps import caches, parcels
 from mrjs.steps.plan import Plan
 from mrjs.steps.stage import MAIN, PLAIN_OUTPUT, Batch, Feed, Setting, StageRun
-from mrjs.stores.base import Buffer, Writer
+from mrjs.stores.base import Buffer, Shipped, Writer
 
 
 class Reporter(Protocol):
     """A task's live link to whoever watches it. Nothing that must be exact goes this way."""
+
+    #: The log lines that could not be passed on at once.
+    kept: list[LogEntry]
 
     def progress(self, fraction: float | None, records: int) -> None: ...
 
@@ -41,6 +44,7 @@ class Task:
     def map(self) -> Iterator[bytes]:
         """Reads this task's split, and gives blocks of whole lines."""
         split = self._plan.readings[self._index].split
+        Shipped.folder = self._plan.folder
         with closing(split.read()) as batches:
             yield from self._run(Feed(self._measured(batches), split.format, split.locate))
 
@@ -147,4 +151,7 @@ class Task:
                 run.counts.pop("read", None)
             counts.update(run.counts)
             counters.update(run.counters)
-        return {"phase": self._plan.legs[self._leg].name, "counts": counts, "counters": counters}
+        logs = [list(entry) for entry in self._reporter.kept]
+        self._reporter.kept.clear()
+        phase = self._plan.legs[self._leg].name
+        return {"phase": phase, "counts": counts, "counters": counters, "logs": logs}
