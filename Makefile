@@ -3,22 +3,28 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: help demo test lint lint-python lint-js mongo stop bench
+.PHONY: help demo test test-cluster lint lint-python lint-js mongo hadoop stop bench
 
 help:
-	@echo "make demo    run an example job on a fixture file"
-	@echo "make test    run the tests against a real mongod (ARGS go to pytest)"
-	@echo "make lint    check the Python and the JavaScript"
-	@echo "make mongo   start a local MongoDB with the fixtures, on port 27017 or MRJS_PORT"
-	@echo "make stop    stop it"
-	@echo "make bench   time mrjs against the server's mapReduce (ARGS=--help for options)"
+	@echo "make demo          run an example job on a fixture file"
+	@echo "make test          run the tests against a real mongod (ARGS go to pytest)"
+	@echo "make test-cluster  run the tests that need Hadoop or Spark (ARGS go to pytest)"
+	@echo "make lint          check the Python and the JavaScript"
+	@echo "make mongo         start a local MongoDB with the fixtures, on port 27017 or MRJS_PORT"
+	@echo "make hadoop        start local HDFS and YARN, and write .local/hadoop.env"
+	@echo "make stop          stop both"
+	@echo "make bench         time mrjs against the server's mapReduce (ARGS=--help for options)"
 
 demo: .venv/.installed
 	$(BIN)/mrjs run jobs/geo_sentiment.js --input fixtures/news.jsonl
 
 test: .venv/.installed-dev
 	$(BIN)/python -m scripts.mongo_install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/cluster $(ARGS)
+
+test-cluster: .venv/.installed-spark
+	$(BIN)/python -m scripts.mongo_install
+	$(BIN)/pytest tests/cluster $(ARGS)
 
 lint: lint-python lint-js
 
@@ -34,7 +40,11 @@ lint-js: node_modules/.installed
 mongo: .venv/.installed-dev
 	@$(BIN)/python -m scripts.local_mongo start
 
+hadoop: .venv/.installed-dev
+	@$(BIN)/python -m scripts.hadoop start
+
 stop: .venv/.installed-dev
+	@$(BIN)/python -m scripts.hadoop stop
 	@$(BIN)/python -m scripts.local_mongo stop
 
 bench: .venv/.installed-dev
@@ -52,6 +62,10 @@ $(BIN)/pip:
 .venv/.installed-dev: setup.cfg | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
 	@touch .venv/.installed $@
+
+.venv/.installed-spark: .venv/.installed-dev
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[spark]'
+	@touch $@
 
 node_modules/.installed: package.json package-lock.json | .venv/.installed-dev
 	$(BIN)/python -m scripts.npm ci --no-audit --no-fund
