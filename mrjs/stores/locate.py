@@ -33,6 +33,8 @@ def open_sink(
     """The output that `text` names. With none, the records are kept for the caller to read."""
     if text is None:
         return RecordsSink()
+    if _names_hdfs(text):
+        return _open_hdfs_sink(text, json_format, sources)
     if _names_collection(text):
         from mrjs.stores.mongo.address import parse_address
         from mrjs.stores.mongo.sink import CollectionSink
@@ -42,20 +44,42 @@ def open_sink(
     if target := sink.existing():
         for source in sources:
             if isinstance(source, FileSource) and source.includes(target):
-                raise UsageError(
-                    f"The output, {sink.name}, is also an input ({source.name}). "
-                    "Write to another file."
-                )
+                raise _also_an_input(sink, source)
     return sink
 
 
+def _open_hdfs_sink(text: str, json_format: JsonFormat, sources: list[Source]) -> Sink:
+    from mrjs.stores.hdfs.sink import HdfsSink
+    from mrjs.stores.hdfs.source import HdfsSource
+
+    sink = HdfsSink(text, json_format)
+    for source in sources:
+        if sink.old and isinstance(source, HdfsSource) and source.includes(sink.old):
+            raise _also_an_input(sink, source)
+    return sink
+
+
+def _also_an_input(sink: Sink, source: Source) -> UsageError:
+    return UsageError(
+        f"The output, {sink.name}, is also an input ({source.name}). Write to another file."
+    )
+
+
 def _open_source(text: str, uri: str | None) -> Source:
+    if _names_hdfs(text):
+        from mrjs.stores.hdfs.source import HdfsSource
+
+        return HdfsSource(text)
     if not _names_collection(text):
         return FileSource(text)
     from mrjs.stores.mongo.address import parse_address
     from mrjs.stores.mongo.source import CollectionSource
 
     return CollectionSource(parse_address(text, uri))
+
+
+def _names_hdfs(text: str) -> bool:
+    return text.lower().startswith("hdfs://")
 
 
 def _names_collection(text: str) -> bool:
@@ -65,7 +89,7 @@ def _names_collection(text: str) -> bool:
         if scheme[1].lower() not in ("mongodb", "mongodb+srv"):
             raise UsageError(
                 f"{scheme[0]} addresses are not supported. "
-                "Give db.collection, a mongodb:// URL, a file or -."
+                "Give db.collection, a mongodb:// or hdfs:// URL, a file or -."
             )
         return True
     return not (text in ("-", os.curdir, os.pardir) or looks_like_path(text))

@@ -4,17 +4,16 @@ The records themselves are found in the engine, by records/json.js.
 """
 
 import codecs
-import os
 import re
 from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Self
 
 from mrjs.errors import StoreError
-from mrjs.stores.base import Buffer, Shipped, Split
+from mrjs.stores.base import Buffer, Split
+from mrjs.stores.files.file import File
 
-_BATCH = 1 << 20
 _WINDOW = 1 << 16
 # A string holds no raw line break, and inside an array or an object a comma would stand between
 # the braces. So in valid JSON this is the gap between two records, however they are laid out.
@@ -23,65 +22,58 @@ _GAP = re.compile(rb"\}[ \t\r]*\n\s*(?=\{)")
 
 @dataclass(frozen=True)
 class JsonFile:
-    """A file as it was when the run was planned. Whatever is appended later is not read."""
-
-    path: str
-    name: str
-    size: int
-    #: None for a copy that was shipped.
-    inode: int | None
-
-    @classmethod
-    def at(cls, path: str, name: str) -> Self:
-        status = os.stat(path)
-        return cls(path, name, status.st_size, status.st_ino)
-
-    def blocks(self, start: int, end: int, size: int = _BATCH) -> Iterator[bytes]:
-        try:
-            with open(Shipped.folder / self.path, "rb") as file:
-                replaced = self.inode not in (None, os.fstat(file.fileno()).st_ino)
-                file.seek(start)
-                while start < end:
-                    block = file.read(min(size, end - start))
-                    if replaced or not block:
-                        raise StoreError(f"{self.name} changed during the run. Run the job again.")
-                    start += len(block)
-                    yield block
-        except OSError as error:
-            raise StoreError(f"Cannot read {self.name}: {error.strerror}.") from error
+    file: File
 
     def estimate_records(self) -> float:
         head = self._head()
-        return (len(_GAP.findall(head)) + 1) * self.size / max(len(head), 1)
+        return (len(_GAP.findall(head)) + 1) * self.file.size / max(len(head), 1)
 
     def split(self, count: int) -> list[Split]:
         """Up to `count` parts of about one size, and at least one."""
-        head = self._head()
-        cuts = [len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0]
-        is_array = head[cuts[0] :].lstrip().startswith(b"[")
-        for index in range(1, 1 if is_array else count):
-            # Starting a little early finds the gap that ends just there.
-            cut = self._next_record(max(cuts[-1], self.size * index // count - len(b"}\r\n")))
+        file = self.file
+        if not file.seekable:
+            bounds = pairwise([0, *self._aims(min(count, file.size // _WINDOW)), file.size])
+            return [_ScanningSplit(file, start, end, (start, end)) for start, end in bounds]
+        first, is_array = _opening(self._head())
+        cuts = [first]
+        for aim in self._aims(1 if is_array else count):
+            cut = self._next_record(max(cuts[-1], aim))
             if cut is None:
                 break
             cuts.append(cut)
-        return [JsonSplit(self, start, end) for start, end in pairwise([*cuts, self.size])]
+        return [JsonSplit(file, start, end) for start, end in pairwise([*cuts, file.size])]
+
+    def _aims(self, count: int) -> Iterator[int]:
+        # Starting a little early finds the gap that ends just there.
+        return (self.file.size * index // count - len(b"}\r\n") for index in range(1, count))
 
     def _head(self) -> bytes:
-        return b"".join(self.blocks(0, min(self.size, _WINDOW)))
+        return b"".join(self.file.blocks(0, min(self.file.size, _WINDOW)))
 
     def _next_record(self, position: int) -> int | None:
-        # A gap that straddles two blocks is missed, which only moves the cut to the next one.
-        for block in self.blocks(position, self.size, _WINDOW):
-            if gap := _GAP.search(block):
-                return position + gap.end()
+        for block in self.file.blocks(position, self.file.size, _WINDOW):
+            if cut := _cut(block, position, position):
+                return cut
             position += len(block)
         return None
 
 
+def _opening(head: bytes) -> tuple[int, bool]:
+    """Where the text starts, and whether it is an array."""
+    text = head.removeprefix(codecs.BOM_UTF8)
+    return len(head) - len(text), text.lstrip().startswith(b"[")
+
+
+def _cut(block: bytes, position: int, aim: int) -> int | None:
+    """The end of the first gap from `aim` on, in a block that stands at `position`."""
+    # A gap that straddles two blocks is missed, which only moves the cut to the next one.
+    gap = _GAP.search(block, max(aim - position, 0))
+    return position + gap.end() if gap else None
+
+
 @dataclass
 class JsonSplit(Split):
-    file: JsonFile
+    file: File
     start: int
     end: int
 
@@ -90,18 +82,19 @@ class JsonSplit(Split):
     def read(self) -> Generator[Buffer, None, None]:
         decoder = codecs.getincrementaldecoder("utf-8")()
         size = 0
-        for block in self.file.blocks(self.start, self.end):
-            size += len(block)
-            try:
-                decoder.decode(block, final=self.start + size == self.end)
-            except UnicodeDecodeError as error:
-                place = self.locate(size - len(error.object) + error.start)
-                raise StoreError(
-                    f"{place}: the text is not UTF-8 (byte 0x{error.object[error.start]:02x}: "
-                    f"{error.reason}). If the file is in another encoding, such as UTF-16 or "
-                    "Latin-1, save it as UTF-8."
-                ) from None
-            yield block
+        try:
+            with closing(self._blocks()) as blocks:
+                for block in blocks:
+                    size += len(block)
+                    decoder.decode(block, final=self.start + size == self.end)
+                    yield block
+        except UnicodeDecodeError as error:
+            place = self.locate(size - len(error.object) + error.start)
+            raise StoreError(
+                f"{place}: the text is not UTF-8 (byte 0x{error.object[error.start]:02x}: "
+                f"{error.reason}). If the file is in another encoding, such as UTF-16 or "
+                "Latin-1, save it as UTF-8."
+            ) from None
 
     def fraction(self, records: int, size: int) -> float:
         return size / (self.end - self.start) if self.end > self.start else 1.0
@@ -112,4 +105,45 @@ class JsonSplit(Split):
         return f"{self.file.name}:{line}"
 
     def shipped(self, ship: Callable[[str], str]) -> Split:
-        return replace(self, file=replace(self.file, path=ship(self.file.path), inode=None))
+        return replace(self, file=self.file.shipped(ship))
+
+    def _blocks(self) -> Generator[bytes, None, None]:
+        return self.file.blocks(self.start, self.end)
+
+
+@dataclass
+class _ScanningSplit(JsonSplit):
+    """Reads from the top of a file that cannot seek, and settles `start` and `end` on the way.
+
+    Neighbours see the same blocks and share an aim, so they agree on the cut between them.
+    """
+
+    aims: tuple[int, int]
+
+    def fraction(self, records: int, size: int) -> float:
+        low, high = self.aims
+        return min(size / max(high - low, 1), 1.0)
+
+    def _blocks(self) -> Generator[bytes, None, None]:
+        low, high = self.aims
+        start: int | None = None
+        position = 0
+        with closing(self.file.blocks(0, self.file.size)) as blocks:
+            for block in blocks:
+                if position == 0:
+                    first, is_array = _opening(block)
+                    if is_array and low:
+                        break
+                    start = None if low else first
+                if start is None:
+                    start = _cut(block, position, low)
+                end = None if is_array else _cut(block, position, high)
+                if start is not None:
+                    self.start, self.end = start, end or self.file.size
+                    if part := block[max(start - position, 0) : end and end - position]:
+                        yield part
+                if end:
+                    break
+                position += len(block)
+        if self.aims != (0, self.file.size):
+            self.file.check_unchanged()

@@ -14,7 +14,8 @@ from typing import IO, Any
 from mrjs.errors import Error, StoreError, UsageError, redact
 from mrjs.job.spec import JsonFormat
 from mrjs.stores.base import Buffer, Sink, Writer
-from mrjs.stores.files.paths import check_ending, ending, status_of, suggest
+from mrjs.stores.files.framing import framing_of
+from mrjs.stores.files.paths import check_ending, status_of, suggest
 
 #: These stand for a file that the shell has opened, perhaps to append to it.
 _DESCRIPTOR = re.compile(r"/dev/(stdout|stderr|fd/\d+)|/proc/\w+/fd/\d+")
@@ -110,7 +111,7 @@ class TextSink(_StagedSink):
     def __init__(self, name: str, json_format: JsonFormat) -> None:
         self.name = name
         self.format = json_format
-        self._is_array = ending(name) == ".json"
+        self._framing = framing_of(name)
         self._is_empty = True
 
     @abstractmethod
@@ -118,15 +119,12 @@ class TextSink(_StagedSink):
         """The file that is there now."""
 
     def receive(self, parcel: bytes) -> None:
-        if self._is_array:
-            opening = b"[\n" if self._is_empty else b",\n"
-            parcel = opening + parcel.removesuffix(b"\n").replace(b"\n", b",\n")
+        lead = self._framing.opening if self._is_empty else self._framing.separator
         self._is_empty = False
-        super().receive(parcel)
+        super().receive(lead + self._framing.body(parcel))
 
     def seal(self) -> None:
-        if self._is_array:
-            super().receive(b"[]\n" if self._is_empty else b"\n]\n")
+        super().receive(self._framing.empty if self._is_empty else self._framing.closing)
 
 
 class StreamSink(TextSink):

@@ -1,6 +1,5 @@
 """An input made of files: one, those that match a pattern, or whatever comes down a pipe."""
 
-import math
 import os
 import shutil
 import stat
@@ -11,13 +10,11 @@ from contextlib import nullcontext, suppress
 from mrjs.errors import StoreError, UsageError
 from mrjs.job.selection import Selection
 from mrjs.stores.base import Parallelism, Source, Split
-from mrjs.stores.files.json_file import JsonFile
+from mrjs.stores.files.file import LocalFile
 from mrjs.stores.files.paths import check_ending, find_files, status_of
+from mrjs.stores.files.splitting import split_files
 
 _STDIN = "-"
-#: Below this, starting another task costs more than it saves.
-_SMALLEST_SPLIT = 4 << 20
-_LARGEST_SPLIT = 512 << 20
 
 
 class FileSource(Source):
@@ -47,11 +44,8 @@ class FileSource(Source):
 
     def split(self, selection: Selection, parallelism: Parallelism) -> list[Split]:
         try:
-            files = [JsonFile.at(self._seekable(path), _name_of(path)) for path in self._paths]
-            total = sum(file.size for file in files)
-            return [
-                split for file in files for split in file.split(_share(file, total, parallelism))
-            ]
+            files = [LocalFile.at(self._seekable(path), _name_of(path)) for path in self._paths]
+            return split_files(files, parallelism)
         except OSError as error:
             raise StoreError(f"Cannot read {self.name}: {error}.") from error
 
@@ -76,15 +70,3 @@ class FileSource(Source):
 
 def _name_of(path: str) -> str:
     return "stdin" if path == _STDIN else path
-
-
-def _share(file: JsonFile, total: int, parallelism: Parallelism) -> int:
-    """How many splits one file gets, in a source of `total` bytes."""
-    if parallelism.splits:
-        count = parallelism.splits
-    elif parallelism.docs_per_split:
-        return math.ceil(file.estimate_records() / parallelism.docs_per_split)
-    else:
-        rounds = math.ceil(total / (parallelism.workers * _LARGEST_SPLIT))
-        count = min(parallelism.workers * rounds, total // _SMALLEST_SPLIT)
-    return round(count * file.size / max(total, 1))

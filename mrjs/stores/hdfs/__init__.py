@@ -1,0 +1,1 @@
+"""Files on HDFS, reached through Hadoop's own shell."""

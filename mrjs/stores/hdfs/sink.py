@@ -1,0 +1,161 @@
+"""An output on HDFS: tasks write parts into a hidden folder, and the NameNode joins them."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from mrjs.errors import Error, StoreError, UsageError
+from mrjs.job.spec import JsonFormat
+from mrjs.stores.base import Buffer, Sink, Writer
+from mrjs.stores.files.framing import Framing, framing_of
+from mrjs.stores.files.paths import check_ending
+from mrjs.stores.hdfs.paths import Address, Entry, before_any_work, entries_at
+from mrjs.stores.hdfs.shell import Call
+
+
+class _PartWriter(Writer):
+    """Writes a file that no other attempt knows of. It counts only if its receipt arrives."""
+
+    def __init__(
+        self, purpose: str, staging: Address, framing: Framing, send: Callable[[Buffer], None]
+    ) -> None:
+        self._purpose = purpose
+        self._name = f"part-{os.urandom(8).hex()}"
+        self._part = staging.child(self._name)
+        self._framing = framing
+        self._send = send
+        self._put: Call | None = None
+        self._size = 0
+
+    def write(self, batch: Buffer, count: int) -> None:
+        if not count:
+            return
+        data = (self._framing.separator if self._put else b"") + self._framing.body(bytes(batch))
+        self._put = self._put or Call(self._purpose, "-put", "-", self._part.literal)
+        self._put.write(data)
+        self._size += len(data)
+
+    def close(self) -> None:
+        if self._put:
+            self._put.finish()
+            self._send(f"{self._name} {self._size}".encode())
+
+
+class HdfsSink(Sink):
+    def __init__(self, text: str, json_format: JsonFormat) -> None:
+        self._target = Address.parse(text)
+        self.name = str(self._target)
+        self.format = json_format
+        self._purpose = f"write {self.name}"
+        self._framing = framing_of(self.name)
+        self._staging = self._target.parent.child(f".mrjs-{os.urandom(8).hex()}")
+        self._backup = self._staging.child("old")
+        self._parts: list[str] = []
+        self._size = 0
+        self._is_replacing = False
+        check_ending(self.name, "Give the output one of those endings.")
+        with before_any_work():
+            #: The file that is there now.
+            self.old, folder = entries_at(self._purpose, self._target, self._target.parent)
+        if text.endswith("/") or (self.old and self.old.is_folder):
+            example = self._target.child("out.jsonl")
+            raise UsageError(f"{text} is a folder. Name a file, such as {example}.")
+        if not (folder and folder.is_folder):
+            raise UsageError(
+                f"There is no folder {self._target.parent} to write in. "
+                "Make it first, with hadoop fs -mkdir."
+            )
+        if self.old and not self.old.mode & 0o222:
+            raise UsageError(
+                f"{self.name} is read-only. Change its permissions, or write to another file."
+            )
+
+    def prepare(self) -> None:
+        # The old file may be private, so its successor is until it has the same permissions.
+        private = ["-D", "fs.permissions.umask-mode=077"] if self.old else []
+        with before_any_work():
+            self._run(*private, "-mkdir", self._staging.literal)
+
+    def writer(self, send: Callable[[Buffer], None]) -> Writer:
+        return _PartWriter(self._purpose, self._staging, self._framing, send)
+
+    def receive(self, parcel: bytes) -> None:
+        name, size = parcel.decode().split()
+        self._parts.append(name)
+        self._size += int(size)
+
+    def seal(self) -> None:
+        self._joined = self._join()
+        new, self.old = entries_at(self._purpose, self._joined, self._target)
+        if not new or new.size != self._size:
+            raise StoreError(f"Cannot {self._purpose}: a part is incomplete. Run the job again.")
+        if self.old:
+            self._succeed(self.old, new)
+
+    def publish(self) -> None:
+        # FsShell never renames over a file, so the old one stands aside until the new is in place.
+        if self.old:
+            self._is_replacing = True
+            self._run("-mv", self._target.literal, self._backup.literal)
+        try:
+            self._run("-mv", self._joined.literal, self._target.literal)
+        except StoreError as error:
+            if self._is_replacing and not self._restore():
+                raise StoreError(f"{error} The old file is at {self._backup}.") from error
+            raise
+        self._is_replacing = False
+
+    def discard(self) -> None:
+        if not self._is_replacing or self._restore():
+            with suppress(Error, OSError):
+                self._run("-rm", "-r", "-f", "-skipTrash", self._staging.literal)
+
+    def _join(self) -> Address:
+        """Makes one file of the parts that count, and of what stands around and between them."""
+        framing = self._framing
+        if len(self._parts) == 1 and not any(framing):
+            return self._staging.child(self._parts[0])
+        # The opening is written even if it is empty, as -concat takes three files or more.
+        glue = {"joined": framing.opening if self._parts else framing.empty}
+        pieces: list[str] = []
+        for part in self._parts:
+            pieces.append(part)
+            if after := framing.closing if part == self._parts[-1] else framing.separator:
+                pieces.append(f"after-{part}")
+                glue[pieces[-1]] = after
+        with TemporaryDirectory(prefix="mrjs-") as folder:
+            for name, content in glue.items():
+                self._size += Path(folder, name).write_bytes(content)
+            files = (Path(folder, name).absolute().as_uri() for name in glue)
+            self._run("-put", *files, self._staging.literal)
+        joined = self._staging.child("joined")
+        if pieces:
+            self._run("-concat", joined.literal, *(self._staging.child(p).literal for p in pieces))
+        return joined
+
+    def _succeed(self, old: Entry, new: Entry) -> None:
+        """Gives the new file the old one's permissions."""
+        if old.is_folder:
+            raise StoreError(f"Cannot {self._purpose}: it has become a folder.")
+        mode = old.mode
+        if new.group != old.group:
+            try:
+                self._run("-chgrp", old.group, self._joined.literal)
+            except StoreError:
+                # What one group was allowed must not pass to another.
+                mode &= ~0o070 | (mode & 0o007) << 3
+        if new.mode != mode:
+            self._run("-chmod", f"{mode:03o}", self._joined.literal)
+
+    def _restore(self) -> bool:
+        """Puts the old file back if its place is empty. Says whether the place is now filled."""
+        with suppress(Error, OSError):
+            if entries_at(self._purpose, self._target) == [None]:
+                self._run("-mv", self._backup.literal, self._target.literal)
+            self._is_replacing = False
+        return not self._is_replacing
+
+    def _run(self, *arguments: str) -> None:
+        Call(self._purpose, *arguments).finish()
