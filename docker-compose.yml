@@ -2,8 +2,57 @@
 #
 #   docker compose run --rm mrjs run jobs/geo_sentiment.js --input news.docs
 #   docker compose down --volumes
+#
+# The hadoop profile adds HDFS and YARN, and a client from which to run jobs on them:
+#
+#   docker compose run --rm mrjs-hadoop run jobs/geo_sentiment.js --input news.docs -r hadoop
+#   docker compose --profile hadoop down --volumes
 
 name: mrjs
+
+# The image turns each variable that is named FILE.XML_PROPERTY into a setting.
+x-hadoop-environment: &hadoop-environment
+  HADOOP_HOME: /opt/hadoop
+  HADOOP_MAPRED_HOME: /opt/hadoop
+  CORE-SITE.XML_fs.defaultFS: hdfs://namenode:8020
+  HDFS-SITE.XML_dfs.replication: "1"
+  MAPRED-SITE.XML_mapreduce.framework.name: yarn
+  MAPRED-SITE.XML_mapreduce.jobhistory.address: historyserver:10020
+  YARN-SITE.XML_yarn.resourcemanager.hostname: resourcemanager
+  YARN-SITE.XML_yarn.nodemanager.aux-services: mapreduce_shuffle
+  YARN-SITE.XML_yarn.nodemanager.vmem-check-enabled: "false"
+  YARN-SITE.XML_yarn.nodemanager.env-whitelist: JAVA_HOME,HADOOP_HOME,HADOOP_COMMON_HOME,HADOOP_HDFS_HOME,HADOOP_YARN_HOME,HADOOP_MAPRED_HOME,HADOOP_CONF_DIR,PATH,LANG
+  CAPACITY-SCHEDULER.XML_yarn.scheduler.capacity.root.queues: default
+  CAPACITY-SCHEDULER.XML_yarn.scheduler.capacity.root.default.capacity: "100"
+
+x-hadoop-service: &hadoop-service
+  profiles: [hadoop]
+  # The image has no Arm build.
+  platform: linux/amd64
+  environment: *hadoop-environment
+
+x-hadoop-daemon: &hadoop-daemon
+  <<: *hadoop-service
+  image: apache/hadoop:3.5.0
+
+# One recipe for the node that runs tasks and for the client, so that their Pythons are the same.
+x-hadoop-build: &hadoop-build
+  context: .
+  dockerfile_inline: |
+    FROM apache/hadoop:3.5.0 AS node
+    USER root
+    RUN apt-get update && apt-get install -y --no-install-recommends python3 python3-venv
+    USER hadoop
+
+    FROM node AS client
+    USER root
+    COPY setup.cfg pyproject.toml README.md /src/
+    COPY mrjs /src/mrjs
+    RUN /usr/bin/python3 -m venv /opt/mrjs && /opt/mrjs/bin/pip install --no-cache-dir /src
+    RUN install -d -o hadoop /var/cache/mrjs
+    ENV XDG_CACHE_HOME=/var/cache/mrjs
+    USER hadoop
+    ENTRYPOINT ["/opt/starter.sh", "/opt/mrjs/bin/mrjs"]
 
 services:
   mongo:
@@ -42,5 +91,74 @@ services:
       mongo:
         condition: service_healthy
 
+  namenode:
+    <<: *hadoop-daemon
+    hostname: namenode
+    command: ["hdfs", "namenode"]
+    environment:
+      <<: *hadoop-environment
+      # Has the image format HDFS at the first start.
+      ENSURE_NAMENODE_DIR: /tmp/hadoop-hadoop/dfs/name
+    ports:
+      - "127.0.0.1:9870:9870"
+
+  datanode:
+    <<: *hadoop-daemon
+    command: ["hdfs", "datanode"]
+    depends_on: [namenode]
+    healthcheck:
+      test: ["CMD-SHELL", "hdfs dfsadmin -report -live | grep -q '^Name:'"]
+      interval: 10s
+      timeout: 60s
+      retries: 30
+
+  resourcemanager:
+    <<: *hadoop-daemon
+    hostname: resourcemanager
+    command: ["yarn", "resourcemanager"]
+    ports:
+      - "127.0.0.1:8088:8088"
+
+  nodemanager:
+    <<: *hadoop-service
+    build:
+      <<: *hadoop-build
+      target: node
+    hostname: nodemanager
+    command: ["yarn", "nodemanager"]
+    depends_on: [resourcemanager]
+
+  historyserver:
+    <<: *hadoop-daemon
+    hostname: historyserver
+    command: ["mapred", "historyserver"]
+    depends_on: [namenode]
+
+  mrjs-hadoop:
+    <<: *hadoop-service
+    build:
+      <<: *hadoop-build
+      target: client
+    command: ["run", "jobs/geo_sentiment.js", "--input", "news.docs", "-r", "hadoop"]
+    init: true
+    environment:
+      <<: *hadoop-environment
+      MONGODB_URI: mongodb://mongo:27017
+    working_dir: /project
+    volumes:
+      - .:/project
+      # Keeps the archive that mrjs builds for the nodes.
+      - cache:/var/cache/mrjs
+    depends_on:
+      mongo:
+        condition: service_healthy
+      datanode:
+        condition: service_healthy
+      nodemanager:
+        condition: service_started
+      historyserver:
+        condition: service_started
+
 volumes:
   data:
+  cache:

@@ -106,17 +106,20 @@ def _start() -> None:
         "LANG": "C.UTF-8",
     }
     command(DAEMONS["namenode"].main_class, "-format", "-nonInteractive")
-    daemons: dict[str, subprocess.Popen[bytes]] = {}
-    # The history server would pause for ten seconds if it found no HDFS.
-    for stage in [["namenode", "datanode", "resourcemanager", "nodemanager"], ["historyserver"]]:
-        daemons |= {name: _launch(name, environment) for name in stage}
-        wait_until(lambda: _all_ready(daemons), f"Hadoop to start (its logs are in {LOGS})")
+    _start_daemons(["namenode", "datanode", "resourcemanager", "nodemanager"], environment)
+    # It would pause for ten seconds if it found no HDFS.
+    _start_daemons(["historyserver"], environment)
     command("fs", "-mkdir", "-p", f"/user/{getpass.getuser()}")
     if not hadoop_config.SHARED_CLASSES.exists():
         hadoop_classes.archive()
     hadoop_config.write_exports(ENV_FILE, VARIABLES)
     with ENV_FILE.open("a") as file:
         file.write('export PATH="$HADOOP_HOME/bin:$PATH"\n')
+
+
+def _start_daemons(names: list[str], environment: dict[str, str]) -> None:
+    daemons = {name: _launch(name, environment) for name in names}
+    wait_until(lambda: _all_ready(daemons), f"Hadoop to start (its logs are in {LOGS})")
 
 
 def _launch(name: str, environment: dict[str, str]) -> subprocess.Popen[bytes]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from scripts import SetupError
 from scripts.hadoop_config import SHARED_CLASSES
-from scripts.hadoop_install import HOME, command, java_home
+from scripts.hadoop_install import HOME, command, java_home, streaming_jar
 
 SAMPLE = "/tmp/class-sample"
 
@@ -42,7 +42,7 @@ def _run_sample(option: str) -> None:
     command("fs", "-mkdir", SAMPLE)
     command("fs", "-put", "-", f"{SAMPLE}/input", input=b"a\n", java_options=option)
     command(
-        *("jar", str(next(HOME.glob("lib/hadoop-streaming-*.jar")))),
+        *("jar", str(streaming_jar())),
         *(f"-D{name}={option}" for name in properties),
         *("-input", f"{SAMPLE}/input", "-output", f"{SAMPLE}/output"),
         *("-mapper", "cat", "-reducer", "wc"),

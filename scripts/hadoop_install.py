@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import ssl
 import subprocess
 import sys
 from pathlib import Path
@@ -44,6 +45,10 @@ def install() -> None:
         (HOME / "etc" / "webapps" / daemon).mkdir(parents=True, exist_ok=True)
 
 
+def streaming_jar() -> Path:
+    return next(HOME.glob("lib/hadoop-streaming-*.jar"))
+
+
 def command(*arguments: str, input: bytes | None = None, java_options: str = "") -> bytes:
     """Run `hadoop` with `arguments`, and return its output."""
     done = subprocess.run(
@@ -70,10 +75,21 @@ def _fetch_jars() -> None:
             *("-DoutputDirectory=lib", "-DexcludeClassifiers=tests"),
         ],
         cwd=HOME,
-        env={**os.environ, "JAVA_HOME": str(java_home())},
+        env={**os.environ, "JAVA_HOME": str(java_home()), **_trust_settings()},
         capture_output=True,
         text=True,
         check=False,
     )
     if fetch.returncode:
         raise SetupError(f"Maven could not fetch Hadoop:\n{fetch.stdout}{fetch.stderr}")
+
+
+def _trust_settings() -> dict[str, str]:
+    # conda-forge's Java does not know the authorities that the machine trusts, such as a proxy's.
+    bundle = ssl.get_default_verify_paths().cafile
+    if not bundle or not java_home().is_relative_to(LOCAL):
+        return {}
+    store = HOME / "authorities.jks"
+    java = java_home() / "bin" / "java"
+    subprocess.run([java, FILES / "TrustStore.java", bundle, store], check=True)
+    return {"MAVEN_OPTS": f"{os.environ.get('MAVEN_OPTS', '')} -Djavax.net.ssl.trustStore={store}"}

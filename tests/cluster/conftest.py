@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from contextlib import ExitStack
 
 import pytest
 
@@ -38,11 +39,12 @@ def java_home():
 
 
 @pytest.fixture(scope="session")
-def hadoop(request):
-    if not cluster.running():
-        request.addfinalizer(lambda: control("stop"))
-        control("start")
-    with pytest.MonkeyPatch.context() as patch:
+def hadoop():
+    with ExitStack() as stack:
+        if not cluster.running():
+            stack.callback(control, "stop")
+            control("start")
+        patch = stack.enter_context(pytest.MonkeyPatch.context())
         for name, value in cluster.VARIABLES.items():
             patch.setenv(name, value)
         patch.setenv("PATH", str(hadoop_install.COMMAND.parent), prepend=os.pathsep)
