@@ -198,6 +198,12 @@ def test_output_modifier_keeps_the_top(values):
     assert [key for key, _ in found] == [9, 8, 7]
 
 
+def test_ties_for_the_top_go_by_key(values):
+    query = {"$output": {"limit": 2, "sortField": "value"}}
+    found = values("function map(k, v) { emit(-k, 0); }", NUMBERS, query=query, splits=2)
+    assert found == [(-999, 0), (-998, 0)]
+
+
 def test_a_script_may_take_the_names_of_built_ins(values):
     script = """
         const Map = 1, print = 2;

@@ -71,6 +71,8 @@ def _run() -> str | None:
 def main() -> None:
     command = _file_system_command()
     os.environ["MRJS_HADOOP_FS"] = " ".join(map(shlex.quote, command))
+    # Without Kerberos, a container runs as the node's own user.
+    os.environ.setdefault("HADOOP_USER_NAME", os.environ["mapreduce_job_user_name"])  # noqa: SIM112
     threading.Thread(target=_pulse, daemon=True).start()
     failure = _run()
     if failure:

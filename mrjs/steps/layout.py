@@ -28,7 +28,7 @@ class Layout:
         self.legs.append(Leg(name, [stage], tasks or self._reducers))
 
     def keep_top(self, top: Selection) -> None:
-        self.add(Stage("sort", selection=Selection(sort=top.sort)))
+        self.add(Stage("sort", settings={"results": True}, selection=Selection(sort=top.sort)))
         self.shuffle("top", Stage("sorted", selection=Selection(limit=top.limit)), tasks=1)
 
     def read(

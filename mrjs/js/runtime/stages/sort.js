@@ -1,6 +1,8 @@
 // Sorting records through the shuffle: one stage turns them into lines, another turns them back.
 
 import { bridge } from "../bridge.js";
+import { readField } from "../bson/decode.js";
+import { writeSortKey } from "../bson/order.js";
 import { constant } from "../constants.js";
 import { counts } from "../counts.js";
 import { RecordWriter } from "../records/output.js";
@@ -31,6 +33,10 @@ export class SortStage {
       lines.key.length = 0;
       lines.key.byte(0);
       this.writeKey(source, start, lines.key);
+      // Results have no order of their own, and the top ten must not depend on the tasks.
+      if (settings.results) {
+        writeSortKey(lines.key, readField(source, start, "key") ?? readField(source, start, "_id"));
+      }
       lines.payload.copy(source.array, start, start + source.view.getInt32(start, true));
       lines.line();
     }
