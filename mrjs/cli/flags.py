@@ -3,7 +3,7 @@
 import argparse
 from typing import Any, get_args
 
-from mrjs.job.spec import Engine, Job, JsonFormat, Mode, Runner
+from mrjs.job.spec import Dialect, Engine, Job, JsonFormat, Mode, Runner
 
 _DEFAULTS = Job(title="", steps=[])
 
@@ -54,6 +54,17 @@ def _add_script(parser: argparse.ArgumentParser) -> None:
         "--timezone",
         metavar="ZONE",
         help=f"the script's time zone, such as Europe/Paris (default: {_DEFAULTS.timezone})",
+    )
+    add(
+        "--dialect",
+        metavar=_one_of(Dialect),
+        help="the rules of the script (default: mongodb if map takes no parameters)",
+    )
+    add(
+        "--combine",
+        action="store_const",
+        const=True,
+        help="in the mongodb dialect, use reduce as a combiner too",
     )
     add(
         "--timeout",

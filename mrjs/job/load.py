@@ -21,7 +21,9 @@ def load_job(job: str | os.PathLike[str], options: Mapping[str, Any]) -> Job:
         # As it was typed: a path has lost the "//" by which a connection string is known.
         typed = redact(os.fspath(job))
         raise UsageError(f"The job must be a .js file, and {typed} is not.{_similar_script(path)}")
-    loaded = Job(title=path.stem, steps=[MapReduceStep(read_script(path))], **read_options(options))
+    loaded = Job(
+        title=path.stem, steps=[MapReduceStep([read_script(path)])], **read_options(options)
+    )
     _check_together(loaded)
     _check_timezone(loaded.timezone)
     return loaded

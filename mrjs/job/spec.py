@@ -14,7 +14,8 @@ Document = str | dict[str, Any]
 
 Engine = Literal["v8", "dukpy"]
 Runner = Literal["local", "inline", "hadoop", "spark"]
-Mode = Literal["replace"]
+Mode = Literal["replace", "merge", "reduce"]
+Dialect = Literal["mrjs", "mongodb"]
 JsonFormat = Literal["relaxed", "canonical"]
 
 
@@ -27,7 +28,11 @@ class Script(Struct, frozen=True):
 
 
 class MapReduceStep(Struct, frozen=True):
-    script: Script
+    scripts: list[Script]
+    #: None leaves it to the job, and then to the parameters of `map`.
+    dialect: Dialect | None = None
+    #: Stands before `map`, `reduce` and the others in the names of the functions.
+    prefix: str = ""
 
 
 Step = MapReduceStep
@@ -46,6 +51,8 @@ class Job(Struct, kw_only=True, forbid_unknown_fields=True):
     cache: dict[str, str] = {}
     variables: dict[str, Any] = {}
     timezone: str = "UTC"
+    dialect: Dialect | None = None
+    combine: bool = False
 
     output: str | None = None
     mode: Mode | None = None

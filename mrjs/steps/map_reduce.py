@@ -1,31 +1,89 @@
-"""The map, combine and reduce step."""
+"""The map, combine and reduce step, in mrjs's dialect or in that of MongoDB's own mapReduce."""
+
+from collections.abc import Mapping
+from typing import Any
 
 from mrjs.errors import UsageError
-from mrjs.job.spec import MapReduceStep
+from mrjs.job.spec import Job, MapReduceStep
 from mrjs.js import needs
 from mrjs.js.throws import traced
 from mrjs.steps.layout import Layout
 from mrjs.steps.stage import ERRORS, Setting, Stage
+from mrjs.stores.base import Source
+
+_ROLES = ("map", "combine", "reduce", "finalize")
 
 
-def lay_out(step: MapReduceStep, setting: Setting, layout: Layout) -> None:
-    script = step.script
-    with Stage("map", [script]).open(setting) as session:
-        functions = session.call("functions", ["map", "combine", "reduce"])
-    if "map" not in functions:
-        raise UsageError(
-            f"{script.file} defines no map function. Add: function map(key, val) {{…}}"
-        )
-    source = traced(script.source)
-    need = needs.infer(source, functions["map"], 1)
-    shuffles = "combine" in functions or "reduce" in functions
+def lay_out(
+    step: MapReduceStep, job: Job, sources: list[Source], setting: Setting, layout: Layout
+) -> None:
+    dialect = step.dialect or job.dialect
+    stored = _stored_values(sources) if dialect == "mongodb" else {}
+    found = _probe(step, dialect, stored, setting)
+    if dialect is None and found["map"]["parameters"] == 0:
+        dialect, stored = "mongodb", _stored_values(sources)
+    is_last = step is job.steps[-1]
+    file = step.scripts[0].file
+    if dialect == "mongodb":
+        roles = _server_roles(found, job, sources, file)
+    else:
+        roles = {"map": "map", "combine": "combine", "reduce": "reduce"}
+        roles["reduce"] = "reduce" if "reduce" in found else "combine"
+        if is_last and job.mode in ("merge", "reduce"):
+            raise UsageError(f"--mode {job.mode} needs a script in MongoDB's dialect.")
+    functions = {role: step.prefix + name for role, name in roles.items() if name in found}
+
+    # Functions that arrive as values can see whatever the script's own can.
+    values = (*stored.values(), *job.variables.values())
+    given = [f"({str(value).rstrip(';')}\n)" for value in values if hasattr(value, "scope")]
+    source = "\n;".join([*(traced(script.source) for script in step.scripts), *given])
+    need = needs.infer(source, found["map"]["source"], "this" if dialect == "mongodb" else 1)
     settings = {
-        "shuffles": shuffles,
+        "dialect": dialect,
+        "functions": functions,
         "need": need,
+        "reduces_stored": is_last and job.mode == "reduce" and not job.debug,
         "keeps_values": any(
             needs.mentions(source, f"_{role}_input_values") for role in ("combine", "reduce")
         ),
     }
-    layout.add(Stage("map", [script], settings, sides=[ERRORS]), needs.top_level(need))
-    if shuffles:
-        layout.shuffle("reduce", Stage("reduce", [script], settings))
+    constants = {"stored": stored}
+    mapping = Stage("map", step.scripts, settings, constants, sides=[ERRORS])
+    layout.add(mapping, needs.top_level(need))
+    if "reduce" in functions:
+        layout.shuffle("reduce", Stage("reduce", step.scripts, settings, constants))
+
+
+def _probe(
+    step: MapReduceStep, dialect: str | None, stored: Mapping[str, Any], setting: Setting
+) -> dict[str, Any]:
+    with Stage("map", step.scripts, {"dialect": dialect}, {"stored": stored}).open(setting) as run:
+        named = run.call("functions", [step.prefix + role for role in _ROLES])
+    found = {name.removeprefix(step.prefix): function for name, function in named.items()}
+    if "map" not in found:
+        raise UsageError(
+            f"{step.scripts[0].file} defines no map function. Add: function map(key, val) {{…}}"
+        )
+    return found
+
+
+def _stored_values(sources: list[Source]) -> dict[str, Any]:
+    return {name: value for one in reversed(sources) for name, value in one.stored().items()}
+
+
+def _server_roles(
+    found: Mapping[str, Any], job: Job, sources: list[Source], file: str
+) -> dict[str, str]:
+    if "reduce" not in found:
+        raise UsageError(
+            f"{file} defines no reduce function. Its map takes no parameters, which selects the "
+            "rules of MongoDB's mapReduce. Add reduce, or write: function map(key, val)"
+        )
+    for source in sources:
+        if source.collation:
+            raise UsageError(
+                f"{source.name} has the collation {source.collation}, by which the server would "
+                "group keys. mrjs cannot: normalise the keys in a map(key, val) function."
+            )
+    roles = {role: role for role in ("map", "reduce", "finalize")}
+    return roles | {"combine": "reduce"} if job.combine else roles

@@ -59,7 +59,7 @@ def make_plan(job: Job, folder: Path, stack: ExitStack) -> Plan:
     }
     constants = {"query": request.query, "variables": job.variables}
     with caches.services(prepared, folder) as services, _before_any_work():
-        layout = _lay_out(job, request, Setting(sandbox, settings, constants, services))
+        layout = _lay_out(job, request, sources, Setting(sandbox, settings, constants, services))
     parallelism = Parallelism(workers(job), request.splits, request.docs_per_split)
     readings = layout.read(sources, request.selection, parallelism)
     selections = [reading.selection for reading in readings]
@@ -73,16 +73,16 @@ def _open_sinks(job: Job, request: Request, inputs: list[Source]) -> dict[str, S
         return {MAIN: sink(job.output if job.output == "-" else None, mode=None)}
     sinks = {MAIN: sink(job.output, mode=job.mode, indexes=request.indexes)}
     if job.errors:
-        sinks[ERRORS] = sink(job.errors, mode=job.mode)
+        sinks[ERRORS] = sink(job.errors, mode=job.mode and "replace")
         if sinks[ERRORS].name == sinks[MAIN].name:
             raise UsageError(f"--errors and --output both name {sinks[MAIN].name}.")
     return sinks
 
 
-def _lay_out(job: Job, request: Request, setting: Setting) -> Layout:
+def _lay_out(job: Job, request: Request, sources: list[Source], setting: Setting) -> Layout:
     layout = Layout(request.reducers)
     for step in job.steps:
-        map_reduce.lay_out(step, setting, layout)
+        map_reduce.lay_out(step, job, sources, setting, layout)
     if request.top:
         layout.keep_top(request.top)
     return layout

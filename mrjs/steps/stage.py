@@ -55,6 +55,7 @@ class Stage:
     kind: str
     scripts: Sequence[Script] = ()
     settings: Mapping[str, Any] = field(default_factory=dict)
+    constants: Mapping[str, Any] = field(default_factory=dict)
     #: What the stage itself selects from its input.
     selection: Selection = field(default_factory=Selection)
     #: The sinks that it may write to besides its main output, if the job has them.
@@ -89,7 +90,7 @@ class Stage:
     def _constants(self, setting: Setting) -> bytes:
         selection = self.selection
         parts = {"filter": selection.filter, "projection": selection.projection}
-        parts |= {"sort": selection.sort, **setting.constants}
+        parts |= {"sort": selection.sort, **setting.constants, **self.constants}
         if not any(parts.values()):
             return _EMPTY_DOCUMENT
         from mrjs.stores.codec import encode

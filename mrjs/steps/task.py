@@ -100,6 +100,7 @@ class Task:
         plan = self._plan
         task = {"phase": plan.legs[self._leg].name, "position": self._index}
         services = stack.enter_context(caches.services(plan.caches, plan.folder))
+        services["stored"] = plan.sinks[MAIN].stored
         settings = {**plan.settings, "task": task}
         return Setting(plan.sandbox, settings, plan.constants, services, self._reporter.log)
 

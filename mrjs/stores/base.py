@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from mrjs.job.selection import Selection
 
@@ -74,10 +74,16 @@ class Source(ABC):
     name: str
     #: Whether splits give only the selection. If not, they give every record, in order.
     selects: bool
+    #: The locale by which the store compares strings, if it does not compare their bytes.
+    collation: str | None = None
 
     @abstractmethod
     def split(self, selection: Selection, parallelism: Parallelism) -> list[Split]:
         """One split or more. A source that selects gives just one for a sort or a limit."""
+
+    def stored(self) -> dict[str, Any]:
+        """The functions and values that the store keeps for scripts."""
+        return {}
 
     def lookup(self) -> Lookup | None:
         """A quick way to find records by key, if the store has one."""
@@ -120,6 +126,10 @@ class Sink(ABC):
     @abstractmethod
     def writer(self, send: Callable[[Buffer], None]) -> Writer:
         """What a writer sends reaches `receive` once, in order, and only if its attempt counts."""
+
+    def stored(self, request: bytes) -> bytes:
+        """For `--mode reduce`: the records that the output holds for a BSON document's `keys`."""
+        return b""
 
     @abstractmethod
     def receive(self, parcel: bytes) -> None: ...

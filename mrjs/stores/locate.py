@@ -33,6 +33,8 @@ def open_sink(
     """The output that `text` names. With none, the records are kept for the caller to read."""
     if text is None:
         return RecordsSink()
+    if mode not in (None, "replace") and (_names_hdfs(text) or not _names_collection(text)):
+        raise UsageError(f"--mode {mode} needs a collection as the output. A file is replaced.")
     if _names_hdfs(text):
         return _open_hdfs_sink(text, json_format, sources)
     if _names_collection(text):

@@ -18,7 +18,12 @@ import { sortKeyWriter } from "./select/sort.js";
  */
 export function functions(names) {
   const found = names.map((name) => [name, functionNamed(name)]).filter(([, run]) => run);
-  return Object.fromEntries(found.map(([name, run]) => [name, String(run)]));
+  return Object.fromEntries(
+    found.map((/** @type {any} */ [name, run]) => [
+      name,
+      { source: String(run), parameters: run.length },
+    ]),
+  );
 }
 
 /**

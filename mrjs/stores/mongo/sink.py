@@ -2,20 +2,23 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from typing import Any, Literal
+from typing import Any
 from uuid import UUID
 
 from bson import ObjectId
+from bson.raw_bson import RawBSONDocument
 from pymongo.database import Database
 from pymongo.errors import ConnectionFailure, DuplicateKeyError, OperationFailure, PyMongoError
 
 from mrjs.errors import Error, StoreError, UsageError
+from mrjs.job.spec import Mode
 from mrjs.stores.base import Buffer, Sink, Writer
 from mrjs.stores.mongo.address import Address
 from mrjs.stores.mongo.attempts import Receipt, remove_abandoned
 from mrjs.stores.mongo.catalog import Description, describe
 from mrjs.stores.mongo.connection import retrying, translated
 from mrjs.stores.mongo.indexes import index_on, indexes_for
+from mrjs.stores.mongo.raw import RAW
 from mrjs.stores.mongo.staging import Staging, output_database, write_command
 from mrjs.stores.mongo.writer import MAX_BYTES, CollectionWriter
 
@@ -29,7 +32,7 @@ class CollectionSink(Sink):
     def __init__(
         self,
         address: Address,
-        mode: Literal["replace"] | None,
+        mode: Mode | None,
         indexes: Iterable[Mapping[str, Any]] = (),
     ) -> None:
         self.name = address.name
@@ -61,6 +64,12 @@ class CollectionSink(Sink):
         fence = self._uuid if self._fenced else None
         return CollectionWriter(Staging(self._address, self._open_name, fence, self._time), send)
 
+    def stored(self, request: bytes) -> bytes:
+        keys = RawBSONDocument(request, RAW)["keys"]
+        target = self._database[self._address.collection]
+        with translated(f"read {self.name}"):
+            return retrying(lambda: b"".join(target.find_raw_batches({"_id": {"$in": keys}})))
+
     def receive(self, parcel: bytes) -> None:
         self._receipts.append(Receipt.decode(parcel))
 
@@ -73,6 +82,17 @@ class CollectionSink(Sink):
             retrying(lambda: self._check_target(StoreError))
 
     def publish(self) -> None:
+        if self._mode in ("merge", "reduce"):
+            self._merge()
+        else:
+            self._swap()
+
+    def _merge(self) -> None:
+        merge = {"into": self._address.collection, "whenMatched": "replace"}
+        with translated(f"publish {self.name}"):
+            retrying(lambda: self._database[self._sealed_name].aggregate([{"$merge": merge}]))
+
+    def _swap(self) -> None:
         with translated(f"publish {self.name}"):
             # With no mode, a target that appears at the last moment must make the rename fail.
             drop = bool(self._mode or retrying(lambda: self._check_target(StoreError)))

@@ -45,10 +45,17 @@ class CollectionSource(Source):
         self._kind = description.kind
         self._uuid = description.uuid
         self._options = set(description.options)
+        self.collation = description.options.get("collation", {}).get("locale")
 
     def split(self, selection: Selection, parallelism: Parallelism) -> list[Split]:
         with translated(f"query {self.name}", UsageError):
             return retrying(lambda: self._plan(selection, parallelism))
+
+    def stored(self) -> dict[str, Any]:
+        functions = self._database.get_collection("system.js", RAW)
+        with translated(f"read {functions.full_name}", UsageError):
+            found = retrying(lambda: list(functions.find({"_id": {"$type": "string"}})))
+        return {entry["_id"]: entry.get("value") for entry in found}
 
     def lookup(self) -> Lookup | None:
         if self._kind != "collection" or "collation" in self._options:

@@ -10,7 +10,7 @@ import { Bytes } from "../bytes.js";
 import { ask } from "../host.js";
 import { preview, writeJson } from "../json/write.js";
 import { readHex } from "../radix.js";
-import { settings } from "../settings.js";
+import { MONGODB, settings } from "../settings.js";
 
 const BATCH_BYTES = 1 << 20;
 
@@ -43,12 +43,12 @@ export class RecordWriter {
     const out = this.out;
     const start = out.open();
     try {
-      if (this.id !== null) out.copy(this.id.array, 0, this.id.length);
-      out.element("key", key, undefined, 1);
-      const fields = typeof value === "object" && value !== null ? resolve(value) : value;
-      if (!isDocument(fields)) out.element("value", fields, undefined, 1);
-      else if (!("key" in fields || "_id" in fields)) out.fields(fields);
-      else this.renameFields(key, fields);
+      if (MONGODB) {
+        out.element("_id", key, undefined, 1);
+        out.element("value", value, undefined, 1);
+      } else {
+        this.keyAndFields(key, value);
+      }
       this.end(start, key);
       this.nextId();
     } catch (error) {
@@ -56,6 +56,20 @@ export class RecordWriter {
       out.length = Math.min(out.length, start);
       throw error;
     }
+  }
+
+  /**
+   * @param {any} key
+   * @param {any} value
+   */
+  keyAndFields(key, value) {
+    const out = this.out;
+    if (this.id !== null) out.copy(this.id.array, 0, this.id.length);
+    out.element("key", key, undefined, 1);
+    const fields = typeof value === "object" && value !== null ? resolve(value) : value;
+    if (!isDocument(fields)) out.element("value", fields, undefined, 1);
+    else if (!("key" in fields || "_id" in fields)) out.fields(fields);
+    else this.renameFields(key, fields);
   }
 
   /**

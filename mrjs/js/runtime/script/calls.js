@@ -47,7 +47,7 @@ export function emit(key, value) {
 }
 
 // biome-ignore lint/security/noGlobalEval: top-level `let` and `const` are on no object.
-const globalEval = eval;
+export const globalEval = eval;
 
 /**
  * One of the script's top-level names, however it was declared.

@@ -1,6 +1,5 @@
 // Everything that a script finds beyond standard JavaScript.
 
-import { fieldsOf } from "../bson/hints.js";
 import { FAR, formatInstant, millisOf, parseInstant } from "../bson/instants.js";
 import { Double, NumberDecimal, NumberInt, NumberLong } from "../bson/numbers.js";
 import { DOCUMENT } from "../bson/tags.js";
@@ -19,12 +18,14 @@ import {
   UUID,
 } from "../bson/wrappers.js";
 import { installCaches } from "../caches/custom.js";
-import { constant, constants } from "../constants.js";
+import { constants } from "../constants.js";
 import { counters } from "../counts.js";
 import { installDates } from "../dates.js";
 import { installJava } from "../java/index.js";
 import { jsonAt } from "../json/write.js";
 import { installLogging } from "../logging.js";
+import { installVariables } from "../mongodb/globals.js";
+import { installLibrary } from "../mongodb/library.js";
 import { provide } from "../provide.js";
 import { settings } from "../settings.js";
 import { call, emit } from "./calls.js";
@@ -123,6 +124,7 @@ export function installGlobals(global) {
   installDates();
   installLogging(global);
   installJava(global);
+  installLibrary(global);
   installCaches(global);
   installInputs(global);
   provide(Array.prototype, ARRAY_METHODS);
@@ -133,6 +135,5 @@ export function installGlobals(global) {
     _context: { counter, task: settings.task, job: settings.job },
     _memoryOptimization: false,
   });
-  const variables = constant("variables") ?? {};
-  for (const name of fieldsOf(variables)) provide(global, { [name]: variables[name] });
+  installVariables(global);
 }

@@ -8,15 +8,16 @@ import { Bytes } from "../bytes.js";
 import { jsonAt, preview, toJson } from "../json/write.js";
 import { toHex } from "../radix.js";
 import { settings } from "../settings.js";
-import { enter, functionNamed } from "./calls.js";
+import { enter } from "./calls.js";
 
 /** The type and name of an `_id` that is an ObjectId, as one word. */
 const OBJECT_ID_HEADER = OBJECT_ID | (95 << 8) | (105 << 16) | (100 << 24);
 
 export class Mapper {
-  constructor() {
+  /** @param {Function} run */
+  constructor(run) {
     this.name = "map";
-    this.run = /** @type {Function} */ (functionNamed("map"));
+    this.run = run;
     this.reader = new Reader(settings.need);
     /** @type {import("../records/input.js").Batch} */
     this.batch = { source: new Bytes(), starts: [], places: null };
@@ -30,8 +31,13 @@ export class Mapper {
   apply(index, target) {
     this.index = index;
     enter(this, target);
-    const { run, batch } = this;
-    run(this.key(), this.reader.document(batch.source, batch.starts[index]));
+    this.invoke(this.reader.document(this.batch.source, this.batch.starts[index]));
+  }
+
+  /** @param {any} document */
+  invoke(document) {
+    const run = this.run;
+    run(this.key(), document);
   }
 
   key() {

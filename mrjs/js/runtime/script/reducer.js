@@ -27,10 +27,8 @@ export class Reducer {
    * @param {import("./calls.js").Target} target
    */
   apply(key, cursor, target) {
-    this.key = key;
-    enter(this, target);
+    const copy = this.begin(key, target);
     const run = this.run;
-    const copy = typeof key === "object" ? snapshot(key) : key;
     let result;
     if (this.streams) {
       result = callWithStream(run, copy, cursor);
@@ -41,6 +39,17 @@ export class Reducer {
     }
     if (call.emits === 0 && result !== undefined) target.emit(key, result);
     leave();
+  }
+
+  /**
+   * Starts a call, and gives the key that the script may change.
+   * @param {any} key
+   * @param {import("./calls.js").Target | null} target
+   */
+  begin(key, target) {
+    this.key = key;
+    enter(this, target);
+    return typeof key === "object" ? snapshot(key) : key;
   }
 
   describe() {

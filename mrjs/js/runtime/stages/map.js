@@ -3,9 +3,8 @@
 import { counts } from "../counts.js";
 import { RecordWriter } from "../records/output.js";
 import { SelectedInput } from "../records/selected.js";
-import { call, functionNamed, leave } from "../script/calls.js";
-import { Mapper } from "../script/mapper.js";
-import { Reducer } from "../script/reducer.js";
+import { call, leave } from "../script/calls.js";
+import { makeMapper, makeReducer } from "../script/dialect.js";
 import { SetAside } from "../script/set_aside.js";
 import { settings } from "../settings.js";
 import { Grouper } from "../shuffle/grouper.js";
@@ -16,11 +15,10 @@ const { now } = Date;
 
 export class MapStage {
   constructor() {
-    const combine = functionNamed("combine");
     this.input = new SelectedInput();
-    this.mapper = new Mapper();
-    this.target = settings.shuffles
-      ? new Grouper(combine && new Reducer("combine", combine))
+    this.mapper = makeMapper();
+    this.target = settings.functions.reduce
+      ? new Grouper(makeReducer("combine"))
       : new RecordWriter();
     this.setAside = settings.max_errors ? new SetAside(this.mapper) : null;
     this.next = 0;

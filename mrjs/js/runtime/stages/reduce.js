@@ -2,27 +2,33 @@
 
 import { counts } from "../counts.js";
 import { RecordWriter } from "../records/output.js";
-import { functionNamed } from "../script/calls.js";
-import { Reducer } from "../script/reducer.js";
+import { finalized, makeReducer } from "../script/dialect.js";
+import { StoredReducer } from "../script/stored.js";
+import { settings } from "../settings.js";
 import { Groups } from "../shuffle/groups.js";
 
 export class ReduceStage {
   constructor() {
-    const run = /** @type {Function} */ (functionNamed("reduce") ?? functionNamed("combine"));
-    this.reducer = new Reducer("reduce", run);
+    this.reducer = /** @type {import("../script/reducer.js").Reducer} */ (makeReducer("reduce"));
     this.groups = new Groups();
     this.output = new RecordWriter();
+    this.stored = settings.reduces_stored
+      ? new StoredReducer(this.reducer, finalized(this.output), this.output)
+      : null;
+    this.target = finalized(this.stored ?? this.output);
   }
 
   step() {
-    const { groups, reducer, output } = this;
+    const { groups, reducer, target, stored } = this;
     for (const batches = groups.lines.batches; groups.lines.batches === batches; ) {
       if (!groups.advance()) {
-        output.flush();
+        stored?.flush();
+        this.output.flush();
         return false;
       }
       counts.groups++;
-      reducer.apply(groups.key, groups, output);
+      reducer.apply(groups.key, groups, target);
+      stored?.settle();
     }
     return true;
   }
