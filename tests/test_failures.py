@@ -74,6 +74,11 @@ def test_an_endless_loop(failure, loop):
     assert "_id 3" in message
 
 
+def test_an_emit_after_the_call_is_not_lost_in_silence(failure):
+    script = "function map(k, v) {\n Promise.resolve().then(() => emit(1, 1)); }"
+    assert "job.js:2: Error: emit works only inside" in failure(script)
+
+
 def test_the_time_limit_is_for_one_call(run, engine):
     script = "function map(k, v) { for (const end = Date.now() + 150; Date.now() < end; ); }"
     assert run(script, RECORDS, engine=engine, timeout=1).counts["read"] == 10

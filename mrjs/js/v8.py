@@ -19,6 +19,7 @@ from mrjs.js.engine import (
     Channel,
     MemoryLimitError,
     Sandbox,
+    TimeLimitError,
     UncaughtError,
     heap_bytes,
 )
@@ -35,6 +36,9 @@ _BEATS, _CODE, _LENGTH = 0, 1, 2
 _HEADER = 16
 #: What a process may take besides the heap: batches, sort buffers and compiled code.
 _OVERHEAD = 512 << 20
+_CANCEL_SECONDS = 3
+#: Engines that would not stop. They are kept, since V8 may still call back into them.
+_STUCK: list["V8"] = []
 
 
 class V8:
@@ -84,6 +88,8 @@ class V8:
         self.evaluate(f"{source}\n//# sourceURL=mrjs-script")
 
     def evaluate(self, expression: str) -> str:
+        if self in _STUCK:
+            raise TimeLimitError
         context = self._context
         code = context._python_to_value_handle(expression)
         context.set_hard_memory_limit(self._heap)
@@ -92,7 +98,11 @@ class V8:
             raw = self._watch()
         except BaseException:
             self._dll.mr_cancel_task(self._id, task)
-            self._results.get()
+            try:
+                self._results.get(timeout=_CANCEL_SECONDS)
+            except queue.Empty:
+                # Promise callbacks run between tasks, where nothing can stop them.
+                _STUCK.append(self)
             raise
         try:
             value = context._value_handle_to_python(context._wrap_raw_handle(raw))
@@ -122,7 +132,8 @@ class V8:
                     raise MemoryLimitError from None
 
     def close(self) -> None:
-        self._dll.mr_free_context(self._id)
+        if self not in _STUCK:
+            self._dll.mr_free_context(self._id)
 
 
 def _peak_memory() -> int:

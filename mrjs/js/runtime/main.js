@@ -3,6 +3,7 @@
 import { bridge } from "./bridge.js";
 import { counters, counts } from "./counts.js";
 import { checkSelection, evaluate, functions } from "./inspect.js";
+import { checkStrayEmits } from "./script/calls.js";
 import { describeCall, describeError, isOutOfMemory, thrown } from "./script/failures.js";
 import { installGlobals } from "./script/globals.js";
 import { settings } from "./settings.js";
@@ -36,7 +37,10 @@ const COMMANDS = {
     stage = new STAGES[kind]();
   },
   step: () => (stage.step() ? counts.read + counts.groups : null),
-  counts: () => ({ counts, counters: Object.fromEntries(counters) }),
+  counts() {
+    checkStrayEmits();
+    return { counts, counters: Object.fromEntries(counters) };
+  },
 };
 
 /**

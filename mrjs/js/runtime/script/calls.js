@@ -36,12 +36,23 @@ export function leave() {
   call.caller = call.target = null;
 }
 
+/** @type {Error | null} A promise's callback runs between calls, and swallows what it throws. */
+let stray = null;
+
+export function checkStrayEmits() {
+  if (stray !== null) throw stray;
+}
+
 /**
  * @param {any} key
  * @param {any} value
  */
 export function emit(key, value) {
-  if (call.target === null) throw new Error("emit works only inside map, combine and reduce");
+  if (call.target === null) {
+    const error = new Error("emit works only inside map, combine and reduce, before they return");
+    if (call.caller === null) stray ??= error;
+    throw error;
+  }
   call.target.emit(key, value);
   call.emits++;
 }
