@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from mrjs.errors import Error, JobError, ScriptError, StoreError, UsageError
 
 if TYPE_CHECKING:
-    from mrjs.api import run
+    from mrjs.api import map_reduce, run
     from mrjs.report import LogEntry, Observer, Summary
 
 __all__ = [
@@ -17,11 +17,18 @@ __all__ = [
     "StoreError",
     "Summary",
     "UsageError",
+    "map_reduce",
     "run",
 ]
 
 # `mrjs --help` must not wait for the engines and the driver to load.
-_LAZY = {"run": "api", "LogEntry": "report", "Observer": "report", "Summary": "report"}
+_LAZY = {
+    "map_reduce": "api",
+    "run": "api",
+    "LogEntry": "report",
+    "Observer": "report",
+    "Summary": "report",
+}
 
 
 def __getattr__(name: str) -> Any:

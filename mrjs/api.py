@@ -1,8 +1,9 @@
-"""`run()`: validate, plan, execute, publish."""
+"""`run()` and `map_reduce()`: validate, plan, execute, publish."""
 
 import os
+import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
@@ -12,8 +13,9 @@ import orjson
 
 from mrjs import summary_file
 from mrjs.errors import ScriptError, StoreError
-from mrjs.job.load import load_job
-from mrjs.job.spec import Job
+from mrjs.job.load import checked, load_job, new_job
+from mrjs.job.options import OPTIONS
+from mrjs.job.spec import Job, Script
 from mrjs.report import LogEntry, Observer, Summary
 from mrjs.runners import dispatch
 from mrjs.runners.monitor import Monitor
@@ -31,7 +33,53 @@ def run(
     With no `output`, iterate over the summary for the records. A failure raises `mrjs.Error`, and
     leaves the output as it was.
     """
-    return execute(load_job(job, options), observer or Observer())
+    observer = observer or Observer()
+    return execute(load(job, options, observer), observer)
+
+
+def map_reduce(
+    uri: str | None,
+    collection: str | os.PathLike[str],
+    map: str,
+    reduce: str,
+    out: str | Mapping[str, Any] | None = None,
+    *,
+    observer: Observer | None = None,
+    **options: Any,
+) -> Summary:
+    """Does what MongoDB's `mapReduce` command does, on `db.collection` or on a file.
+
+    The functions are text or `bson.Code`. The options are those of the command and of `run`. With
+    no `out`, or an inline one, iterate over the summary for the `{_id, value}` records.
+    """
+    from mrjs.steps import command
+
+    fields = {"map": map, "reduce": reduce, "out": out}
+    for name in list(options):
+        if name in command.FIELDS or name not in OPTIONS:
+            fields[name] = options.pop(name)
+    if command.is_namespace(collection):
+        fields["$db"], _, fields["mapReduce"] = str(collection).partition(".")
+    else:
+        options = {"input": collection, **options}
+    job = new_job("mapReduce", {**options, "uri": uri})
+    job = command.applied(command.Command(fields, also_known=OPTIONS), job)
+    return execute(checked(job), observer or Observer())
+
+
+def load(path: str | os.PathLike[str], options: Mapping[str, Any], observer: Observer) -> Job:
+    def as_command(script: Script, job: Job) -> Job | None:
+        is_json = script.file.lower().endswith(".json")
+        # Other jobs do not wait for these imports.
+        if not is_json and not re.search("map[Rr]educe", script.source):
+            return None
+        from mrjs.steps.command import applied
+        from mrjs.steps.command_files import from_json, from_shell
+
+        found = from_json(script, job) if is_json else from_shell(script, job, observer)
+        return applied(found, job) if found else None
+
+    return load_job(path, options, as_command)
 
 
 def execute(job: Job, observer: Observer) -> Summary:

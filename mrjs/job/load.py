@@ -1,9 +1,11 @@
 """Turns a JOB and the options of a run into a valid `Job`."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
+
+from msgspec.structs import replace
 
 from mrjs.errors import UsageError, did_you_mean, redact
 from mrjs.job.options import read_options
@@ -12,21 +14,32 @@ from mrjs.job.spec import Job, MapReduceStep, Script
 MAX_SCRIPT_MB = 10
 
 
-def load_job(job: str | os.PathLike[str], options: Mapping[str, Any]) -> Job:
-    """`options` are the keyword arguments of `mrjs.run`. One that is None was not given."""
+def load_job(
+    job: str | os.PathLike[str],
+    options: Mapping[str, Any],
+    as_command: Callable[[Script, Job], Job | None] = lambda *_: None,
+) -> Job:
+    """`as_command` completes the job if its file holds a command, which takes an engine."""
     if not isinstance(job, str | os.PathLike):
         raise UsageError(f"The job must be the path of a .js file, not {type(job).__name__}.")
     path = Path(job)
-    if path.suffix.lower() != ".js":
+    if path.suffix.lower() not in (".js", ".json"):
         # As it was typed: a path has lost the "//" by which a connection string is known.
         typed = redact(os.fspath(job))
-        raise UsageError(f"The job must be a .js file, and {typed} is not.{_similar_script(path)}")
-    loaded = Job(
-        title=path.stem, steps=[MapReduceStep([read_script(path)])], **read_options(options)
-    )
-    _check_together(loaded)
-    _check_timezone(loaded.timezone)
-    return loaded
+        raise UsageError(
+            f"The job must be a .js file or a .json command, and {typed} is not."
+            + _similar_script(path)
+        )
+    script = read_script(path)
+    loaded = new_job(path.stem, options)
+    return checked(as_command(script, loaded) or replace(loaded, steps=[MapReduceStep([script])]))
+
+
+def new_job(title: str, options: Mapping[str, Any]) -> Job:
+    """`options` are the keyword arguments of `mrjs.run`. One that is None was not given."""
+    job = Job(title=title, steps=[], **read_options(options))
+    _check_timezone(job.timezone)
+    return job
 
 
 def read_script(path: Path) -> Script:
@@ -52,13 +65,14 @@ def read_script(path: Path) -> Script:
 
 def _similar_script(path: Path) -> str:
     try:
-        names = [name for name in os.listdir(path.parent) if name.endswith(".js")]
+        names = [name for name in os.listdir(path.parent) if name.endswith((".js", ".json"))]
     except OSError:
         return ""
     return did_you_mean(path.name, names)
 
 
-def _check_together(job: Job) -> None:
+def checked(job: Job) -> Job:
+    """The job, once its settings are known to fit together."""
     if not job.input:
         raise UsageError(
             "The job has no input. Name one with --input: db.collection, a file, or - for stdin."
@@ -68,6 +82,7 @@ def _check_together(job: Job) -> None:
     # A debug run drops its output, so that the flag can be added to any command.
     if job.mode and job.output in (None, "-") and not job.debug:
         raise UsageError(f"--mode {job.mode} needs --output with a collection or a file.")
+    return job
 
 
 def _check_timezone(name: str) -> None:

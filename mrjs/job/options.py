@@ -17,6 +17,7 @@ _TYPES = {
     if field.name not in ("title", "steps")
 }
 _ALIASES = {"var": "variables"}
+OPTIONS = (*_TYPES, *_ALIASES)
 _DOCUMENTS = ("query", "fields", "sort", "variables")
 _DOCUMENT_SYNTAX = re.compile(r"""[{}\[\]:"']""")
 
@@ -27,7 +28,7 @@ def read_options(options: Mapping[str, Any]) -> dict[str, Any]:
     for name, given in options.items():
         field = _ALIASES.get(name, name)
         if field not in _TYPES:
-            advice = did_you_mean(name, [*_TYPES, *_ALIASES])
+            advice = did_you_mean(name, OPTIONS)
             raise UsageError(f"There is no option named {name}.{advice}")
         if given is None:
             continue

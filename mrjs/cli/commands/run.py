@@ -16,7 +16,11 @@ EXAMPLES = """\
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s JOB --input SRC [flags] [-- MRJOB_ARG ...]"
-    parser.add_argument("job", metavar="JOB", help="a .js script that defines map")
+    parser.add_argument(
+        "job",
+        metavar="JOB",
+        help="a .js script that defines map or calls mapReduce, or a .json command",
+    )
     add_job_flags(parser)
 
 
@@ -24,22 +28,19 @@ def execute(arguments: dict[str, Any]) -> None:
     from mrjs import api
     from mrjs.cli.reporting import Reporter, print_closing
 
-    options: dict[str, Any] = arguments | {"output": _destination(arguments)}
-    job = options.pop("job")
+    options = dict(arguments)
+    path = options.pop("job")
     quiet = bool(options["quiet"])
     with closing(Reporter(quiet=quiet)) as reporter:
-        summary = api.run(job, observer=reporter, **options)
-    if options["output"] is None:
+        job = api.load(path, options, reporter)
+        prints = job.output is None or (job.debug and job.output != "-")
+        as_table = prints and sys.stdout.isatty() and not options["json_format"]
+        if prints:
+            job.output = None if as_table else "-"
+        summary = api.execute(job, reporter)
+    if as_table:
         from mrjs.cli.table import print_records
 
         print_records(summary.records)
     if not quiet:
         print_closing(summary)
-
-
-def _destination(arguments: dict[str, Any]) -> str | None:
-    """Where the results go. None is a table on the terminal."""
-    output: str | None = arguments["output"]
-    if output == "-" or (output is not None and not arguments["debug"]):
-        return output
-    return None if sys.stdout.isatty() and not arguments["json_format"] else "-"

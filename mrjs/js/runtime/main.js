@@ -4,6 +4,7 @@ import { bridge } from "./bridge.js";
 import { counters, counts } from "./counts.js";
 import { checkSelection, evaluate, functions } from "./inspect.js";
 import { checkStrayEmits } from "./script/calls.js";
+import { installShell, recordedCommand } from "./mongodb/shell.js";
 import { describeCall, describeError, isOutOfMemory, thrown } from "./script/failures.js";
 import { installGlobals } from "./script/globals.js";
 import { settings } from "./settings.js";
@@ -32,6 +33,7 @@ const COMMANDS = {
   evaluate,
   checkSelection,
   describeCall,
+  recordedCommand,
   /** @param {keyof typeof STAGES} kind */
   start(kind) {
     stage = new STAGES[kind]();
@@ -61,6 +63,7 @@ function serve(command, argument) {
 }
 
 installGlobals(globalThis);
+if (settings.shell) installShell(globalThis);
 Object.defineProperty(globalThis, "__mrjs", { value: Object.freeze({ serve, thrown }) });
 // An error in a deeply nested value must still reach down to the script's own frame.
 Reflect.set(Error, "stackTraceLimit", 1000);

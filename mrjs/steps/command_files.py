@@ -1,0 +1,135 @@
+"""Finds the `mapReduce` command in a JSON file or a shell script.
+
+runtime/mongodb/shell.js is the shell in which such a script is evaluated.
+"""
+
+import json
+import re
+from base64 import b64decode
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import orjson
+from msgspec.structs import replace
+from tree_sitter import Node, Query, QueryCursor
+
+from mrjs.errors import ScriptError, UsageError
+from mrjs.job.spec import Job, Script
+from mrjs.js import syntax
+from mrjs.js.engine import Sandbox
+from mrjs.js.session import Session
+from mrjs.js.throws import traced
+from mrjs.report import Observer
+from mrjs.steps.command import NAMES, ROLES, Command, default_database
+from mrjs.steps.command_functions import tree
+from mrjs.steps.stage import Setting, Stage
+from mrjs.stores.codec import decode
+
+_USE = re.compile(r"^[ \t]*use[ \t]+([^\s;()/'\"=]+)(?=[ \t]*(;|//|\r?$))", re.MULTILINE)
+_METHODS = "(call_expression function: (member_expression property: (_) @x))"
+_FUNCTIONS = "[(function_declaration) (function_expression) (arrow_function)] @x"
+_WRITES = re.compile(
+    "insert|update|delete|remove|drop|save|create|ensure|rename|bulk|initialize|replaceOne"
+    "|findAndModify|findOneAnd|aggregate"
+)
+
+
+def from_json(script: Script, job: Job) -> Command:
+    try:
+        plain = json.loads(script.source)
+    except json.JSONDecodeError as error:
+        raise UsageError(f"{script.file}:{error.lineno} is not JSON: {error.msg}.") from None
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{script.file} cannot be read: {error}.") from None
+    if not isinstance(plain, dict) or not any(name in plain for name in NAMES):
+        raise UsageError(
+            f"{script.file} holds no mapReduce command, such as "
+            '{"mapReduce": "orders", "map": "…", "reduce": "…", "out": "totals"}.'
+        )
+    with _session(Stage("copy"), job, f"{script.file}: ") as session:
+        return Command(decode(b64decode(session.call("evaluate", script.source))), script.file)
+
+
+def from_shell(script: Script, job: Job, observer: Observer) -> Command | None:
+    """The command that a shell script would send. None if it is another kind of script."""
+    script = replace(script, source=_with_use_as_a_call(script.source))
+    root = tree(script.source)
+    if not _is_for_the_shell(root):
+        return None
+    _refuse_writes(root, script.file)
+    stage = Stage("copy", [script], {"dialect": "mongodb", "shell": True})
+    with _session(stage, job) as session:
+        recorded = session.call("recordedCommand")
+    if recorded is None:
+        raise UsageError(f"{script.file} ran to its end and did not call mapReduce.")
+    if recorded["ignored"]:
+        observer.notice(f"{script.file}: what it reads and prints after mapReduce is ignored.")
+    fields = decode(b64decode(recorded["command"]))
+    return Command(fields, script.file, _places(script, root, fields))
+
+
+@contextmanager
+def _session(stage: Stage, job: Job, prefix: str = "") -> Iterator[Session]:
+    setting = Setting(
+        Sandbox(job.engine, job.timeout, job.memory, job.timezone),
+        constants={"variables": job.variables},
+        services={"database": lambda _: orjson.dumps(default_database(job.uri))},
+    )
+    try:
+        with stage.open(setting) as session:
+            yield session
+    except ScriptError as error:
+        raise UsageError(f"{prefix}{error}") from None
+
+
+def _nodes(root: Node, pattern: str) -> list[Node]:
+    found = QueryCursor(Query(syntax.JAVASCRIPT, pattern)).captures(root).get("x", [])
+    return sorted(found, key=lambda node: node.start_byte)
+
+
+def _with_use_as_a_call(source: str) -> str:
+    if not _USE.search(source):
+        return source
+    texts = _nodes(tree(source), "[(template_string) (string) (comment)] @x")
+
+    def call(found: re.Match[str]) -> str:
+        at = len(source[: found.start(1)].encode())
+        is_text = any(node.start_byte <= at < node.end_byte for node in texts)
+        return found[0] if is_text else f";use({json.dumps(found[1])});"
+
+    return _USE.sub(call, source)
+
+
+def _is_for_the_shell(root: Node) -> bool:
+    words = "[(property_identifier) (string_fragment)] @x"
+    return all(
+        any(syntax.text(node) in names for node in _nodes(root, pattern))
+        for pattern, names in (
+            (_METHODS, (*NAMES, "runCommand")),
+            (words, NAMES),
+            ("(identifier) @x", ("db", "connect", "Mongo")),
+        )
+    )
+
+
+def _refuse_writes(root: Node, file: str) -> None:
+    """The shell refuses those that are called. These may wait on a result that it lacks."""
+    for method in _nodes(root, _METHODS):
+        call = syntax.text(method.parent)
+        if _WRITES.match(syntax.text(method)) and re.match(r"db\s*[.\[]", call):
+            raise UsageError(
+                f"{file}:{method.start_point.row + 1}: mrjs runs a script's one mapReduce, and "
+                f"cannot run {call:.200}(). Move that to another script."
+            )
+
+
+def _places(script: Script, root: Node, fields: Mapping[str, Any]) -> dict[str, Script]:
+    """The command's functions as the user wrote them, which is not how the engine saw them."""
+    seen = _nodes(tree(traced(script.source)), _FUNCTIONS)
+    written = {
+        syntax.text(evaluated): Script(syntax.text(node), script.file, node.start_point.row + 1)
+        for evaluated, node in zip(seen, _nodes(root, _FUNCTIONS), strict=True)
+    }
+    sources = {role: str(fields.get(role)) for role in ROLES}
+    return {role: written[source] for role, source in sources.items() if source in written}
