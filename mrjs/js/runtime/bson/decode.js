@@ -238,7 +238,7 @@ export function readArray(source, start, depth, reader) {
     let value;
     if (reader !== undefined && type === DOCUMENT) value = reader.document(source, at);
     else value = readValue(source, type, at, depth + 1);
-    if (mayNeedHint(type)) hint(values, values.length, type, value);
+    if (!MONGODB && mayNeedHint(type)) hint(values, values.length, type, value);
     values.push(value);
     at = skipValue(source, type, at);
   }

@@ -18,6 +18,7 @@ import {
   PLAIN,
   SCOPED_CODE,
   STRING,
+  UNDEFINED,
   WRAPPED,
 } from "./tags.js";
 import { checkDepth, inField, resolve } from "./values.js";
@@ -76,7 +77,8 @@ export class Encoder extends Bytes {
       writeString(this, value);
       return STRING;
     }
-    if (value === null || value === undefined) return NULL;
+    if (value === null) return NULL;
+    if (value === undefined) return MONGODB ? UNDEFINED : NULL;
     if (typeof value === "boolean") {
       this.byte(value ? 1 : 0);
       return BOOLEAN;
@@ -148,7 +150,8 @@ export class Encoder extends Bytes {
    */
   number(value, type) {
     if (type === DOUBLE) {
-      this.double(value);
+      // 0 / 0 has its sign bit set, and the server's NaN has not.
+      this.double(MONGODB && value !== value ? NaN : value);
     } else {
       this.int32(value | 0);
       if (type === INT64) this.int32(Math.floor(value / TWO_32));

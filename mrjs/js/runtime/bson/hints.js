@@ -1,6 +1,7 @@
 // What a JavaScript object cannot say about the document that it came from: that 5 was a double
 // or an int64, and where fields with names like "2" stood. Scripts do not see these hints.
 
+import { MONGODB } from "../settings.js";
 import { DOUBLE, INT32, INT64 } from "./tags.js";
 
 export const HINTS = Symbol("bson");
@@ -34,7 +35,8 @@ class Hints {
   typeOf(name, value) {
     if (this.doubles !== null && this.doubles[name] === value) return DOUBLE;
     if (this.longs !== null && this.longs[name] === value) return INT64;
-    return this.ints !== null && this.ints[name] === value ? INT32 : 0;
+    // The server keeps a field int32 for as long as its value fits.
+    return this.ints?.[name] !== undefined && (value | 0) === value ? INT32 : 0;
   }
 }
 
@@ -43,7 +45,18 @@ class Hints {
  * @returns {Hints}
  */
 export function hintsOf(container) {
-  return (container[HINTS] ??= new Hints());
+  return container[HINTS] ?? setHints(container, new Hints());
+}
+
+/**
+ * @param {any} container
+ * @param {Hints} hints
+ */
+export function setHints(container, hints) {
+  // On the server, a copy made by spreading forgets the types.
+  if (MONGODB) Object.defineProperty(container, HINTS, { value: hints });
+  else container[HINTS] = hints;
+  return hints;
 }
 
 /**

@@ -1,5 +1,7 @@
 // BSON dates, which reach further than JavaScript's and are written as ISO text.
 
+import { MONGODB } from "../settings.js";
+
 /** The key under which an otherwise invalid Date keeps milliseconds beyond JavaScript's range. */
 export const FAR = Symbol("far");
 
@@ -18,8 +20,9 @@ export function dateFrom(millis) {
 export function millisOf(date) {
   const millis = date.getTime();
   if (millis === millis) return millis;
-  if (date[FAR] === undefined) throw new RangeError("the date is invalid");
-  return date[FAR];
+  if (date[FAR] !== undefined) return date[FAR];
+  if (MONGODB) return 0;
+  throw new RangeError("the date is invalid");
 }
 
 const ISO =

@@ -29,6 +29,9 @@ export class NumberLong extends Wrapper {
   /** @param {any} value */
   constructor(value = 0) {
     super();
+    if (MONGODB && typeof value === "number" && !Number.isInteger(value)) {
+      throw new RangeError(`${value} is not a 64-bit integer`);
+    }
     this.#value = toInt64(value);
   }
 
@@ -38,6 +41,18 @@ export class NumberLong extends Wrapper {
 
   get floatApprox() {
     return this.valueOf();
+  }
+
+  get top() {
+    return Number((this.#value >> 32n) & 0xffffffffn);
+  }
+
+  get bottom() {
+    return Number(this.#value & 0xffffffffn);
+  }
+
+  get exactValueString() {
+    return String(this.#value);
   }
 
   toBigInt() {
@@ -77,11 +92,14 @@ export class NumberLong extends Wrapper {
 }
 
 export class NumberInt extends Wrapper {
+  /** Until one is made, no value needs searching for them. */
+  static made = false;
   #value;
 
   /** @param {any} value */
   constructor(value = 0) {
     super();
+    NumberInt.made = true;
     const whole = Math.trunc(Number(value));
     this.#value = whole | 0;
     if (this.#value !== whole && !MONGODB) throw new RangeError(`${value} is not a 32-bit integer`);

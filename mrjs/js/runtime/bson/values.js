@@ -2,7 +2,7 @@
 
 import { MONGODB } from "../settings.js";
 import { fromExtended } from "./extended.js";
-import { HINTS, ownsField, setField } from "./hints.js";
+import { HINTS, ownsField, setField, setHints } from "./hints.js";
 import { dateFrom, millisOf } from "./instants.js";
 import { toInt64 } from "./numbers.js";
 import { MAX_DEPTH } from "./tags.js";
@@ -35,12 +35,14 @@ export function resolve(value) {
     );
   }
   if (typeof value === "function") return new Code(value);
+  // The server stores any other object as the fields that it has, which may be none.
+  if (MONGODB) return value;
   if (value instanceof Uint8Array) return new BinData(0, value);
   if (value instanceof Number || value instanceof String || value instanceof Boolean) {
     return value.valueOf();
   }
   // These have no fields of their own, and would be stored as {}.
-  if (!MONGODB && (Symbol.iterator in value || value instanceof Promise)) {
+  if (Symbol.iterator in value || value instanceof Promise) {
     const kind = value[Symbol.toStringTag] ?? "collection";
     throw new TypeError(`a ${kind} cannot be stored: make it an array or an object first`);
   }
@@ -93,7 +95,7 @@ export function snapshot(value, depth = 0) {
     copied.bytes += value.length;
     return value;
   }
-  if (value === null || value === undefined) return null;
+  if (value === null || value === undefined) return MONGODB ? value : null;
   if (typeof value === "bigint") return toInt64(value);
   if (typeof value === "symbol") throw new TypeError("a Symbol cannot be stored");
   const object = resolve(value);
@@ -106,7 +108,7 @@ export function snapshot(value, depth = 0) {
   checkDepth(depth);
   const copy = isArray(object) ? copyArray(object, depth + 1) : copyDocument(object, depth + 1);
   if (object[HINTS] !== undefined) {
-    copy[HINTS] = object[HINTS];
+    setHints(copy, object[HINTS]);
     copied.bytes += 64;
   }
   return copy;

@@ -103,6 +103,10 @@ export class ObjectId extends Wrapper {
     return this.str;
   }
 
+  get isObjectId() {
+    return true;
+  }
+
   getTimestamp() {
     return new Date(Number.parseInt(this.str.slice(0, 8), 16) * 1000);
   }
@@ -188,6 +192,7 @@ export class BinData extends Wrapper {
   }
 
   toJSON() {
+    if (MONGODB) return { $binary: this.base64(), $type: String(this.type).padStart(2, "0") };
     return { $binary: { base64: this.base64(), subType: this.type.toString(16).padStart(2, "0") } };
   }
 
@@ -214,10 +219,11 @@ export function HexData(subtype, hex) {
 }
 
 /** @param {string} [text] */
-export function UUID(text = randomHex(16).replace(/^(.{12}).(.{3})./, "$14$28")) {
+export function UUID(text = randomHex(16).replace(/^(.{12}).(.{3})./, "$1-4$2-8")) {
   const hex = String(text).replaceAll("-", "");
   if (hex.length !== 32) throw new TypeError(`"${text}" is not a UUID`);
-  return HexData(4, hex);
+  // Without dashes, the server takes it for a UUID of the older kind.
+  return HexData(MONGODB && hex === text ? 3 : 4, hex);
 }
 
 export class Timestamp extends Wrapper {
@@ -376,6 +382,10 @@ function bound(type, name) {
     return key;
   }
   const members = { [TYPE]: type, toJSON: () => ({ [name]: 1 }), writeTo() {} };
+  if (MONGODB) {
+    const text = `[object ${type === MIN_KEY ? "MinKey" : "MaxKey"}]`;
+    Object.assign(members, { toString: () => text, tojson: () => `{ "${name}" : 1 }` });
+  }
   return Object.setPrototypeOf(key, Object.assign(new Wrapper(), members));
 }
 

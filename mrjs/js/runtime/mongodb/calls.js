@@ -1,10 +1,40 @@
 // How MongoDB's own mapReduce calls its functions.
 
-import { leave } from "../script/calls.js";
+import { noteType } from "../bson/hints.js";
+import { NumberInt } from "../bson/numbers.js";
+import { INT32 } from "../bson/tags.js";
+import { isDocument, snapshot } from "../bson/values.js";
+import { emit, leave } from "../script/calls.js";
 import { Mapper } from "../script/mapper.js";
 import { Reducer } from "../script/reducer.js";
 
 /** @typedef {import("../script/calls.js").Target} Target */
+
+/**
+ * @param {any} key
+ * @param {any} value
+ */
+export function serverEmit(key, value) {
+  // biome-ignore lint/complexity/noArguments: a rest parameter would cost an array for each emit.
+  if (arguments.length !== 2) throw new TypeError("emit takes two arguments: a key and a value");
+  emit(key ?? null, value);
+}
+
+/**
+ * The server passes values between functions as BSON, so a NumberInt arrives as a number.
+ * @param {any} value A copy, which this changes.
+ * @returns {any}
+ */
+function received(value) {
+  if (!NumberInt.made) return value;
+  if (value instanceof NumberInt) return value.valueOf();
+  if (Array.isArray(value)) return value.map(received);
+  for (const name of isDocument(value) ? Object.keys(value) : []) {
+    if (value[name] instanceof NumberInt) noteType(value, name, INT32, value[name].valueOf());
+    value[name] = received(value[name]);
+  }
+  return value;
+}
 
 export class ServerMapper extends Mapper {
   /** @param {any} document */
@@ -23,7 +53,7 @@ export class ServerReducer extends Reducer {
     const copy = this.begin(key, null);
     const run = this.run;
     // The server hands over a key's values last first.
-    target.emit(key, run(copy, cursor.rest().reverse()));
+    target.emit(key, run(received(copy), received(cursor.rest().reverse())) ?? null);
     leave();
   }
 }
@@ -46,6 +76,6 @@ export class Finalizer extends Reducer {
   emit(key, value) {
     const copy = this.begin(key, null);
     const run = this.run;
-    this.target.emit(key, run(copy, value));
+    this.target.emit(key, run(received(copy), received(snapshot(value))) ?? null);
   }
 }

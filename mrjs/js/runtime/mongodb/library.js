@@ -7,6 +7,7 @@ import { sortKey } from "../bson/order.js";
 import { isDocument, resolve } from "../bson/values.js";
 import { HexData } from "../bson/wrappers.js";
 import { provide } from "../provide.js";
+import { MONGODB } from "../settings.js";
 import { makeAssert } from "./library_assert.js";
 import { hexMd5 } from "./library_md5.js";
 import { DBRef, tojson } from "./library_tojson.js";
@@ -125,6 +126,16 @@ const NUMBER_METHODS = {
   },
 };
 
+/** @param {string} text */
+function escapePattern(text) {
+  return text.replace(/[\s#$(-.?[-^{-}]/g, "\\$&");
+}
+
+/** @this {RegExp} */
+function regexToJson() {
+  return { $regex: this.source, $options: this.flags };
+}
+
 /** @param {any} global */
 export function installLibrary(global) {
   provide(Array, { sum, avg, stdDev, contains, unique, shuffle, tojson });
@@ -136,9 +147,11 @@ export function installLibrary(global) {
       return tojson(this);
     },
   });
-  provide(RegExp, {
-    escape: (/** @type {string} */ text) => text.replace(/[\s#$(-.?[-^{-}]/g, "\\$&"),
-  });
+  // These two would change what standard JavaScript does.
+  if (MONGODB) {
+    provide(RegExp, { escape: escapePattern });
+    provide(RegExp.prototype, { toJSON: regexToJson });
+  }
   const tojsononeline = (/** @type {any} */ value) => tojson(value, " ", true);
   provide(global, {
     tojson,

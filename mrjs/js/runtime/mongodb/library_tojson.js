@@ -42,9 +42,11 @@ function write(value, indent, flat, depth) {
   if (value instanceof Date) return `ISODate("${formatInstant(Number(millisOf(value)))}")`;
   if (typeof value !== "object" || value === null || value instanceof RegExp) return String(value);
   checkDepth(depth);
-  const inner = flat ? "" : `${indent}\t`;
+  let inner = `${indent}\t`;
+  if (flat) inner = Array.isArray(value) ? "" : indent;
   const item = (/** @type {any} */ part) => write(part, inner, flat, depth + 1);
-  const [open, close] = flat ? [" ", " "] : [`\n${inner}`, `\n${inner.slice(1)}`];
+  const gap = flat ? " " : "\n";
+  const [open, close] = [gap + inner, gap + inner.slice(1)];
   if (Array.isArray(value)) {
     if (value.length === 0) return "[ ]";
     return `[${open}${Array.from(value, item).join(`,${open}`)}${close}]`;
@@ -54,7 +56,6 @@ function write(value, indent, flat, depth) {
     const parts = [value.$ref, value.$id, ...(value.$db ? [value.$db] : [])];
     return `DBRef(${parts.map(item).join(", ")})`;
   }
-  const gap = flat ? "  " : open;
   const fields = names.map((name) => `"${name}" : ${item(value[name])}`);
-  return `{${gap}${fields.join(`,${gap}`)}${close}}`;
+  return `{${open}${fields.join(`,${open}`)}${close}}`;
 }

@@ -24,10 +24,11 @@ import { installDates } from "../dates.js";
 import { installJava } from "../java/index.js";
 import { jsonAt } from "../json/write.js";
 import { installLogging } from "../logging.js";
+import { serverEmit } from "../mongodb/calls.js";
 import { installVariables } from "../mongodb/globals.js";
 import { installLibrary } from "../mongodb/library.js";
 import { provide } from "../provide.js";
-import { settings } from "../settings.js";
+import { MONGODB, settings } from "../settings.js";
 import { call, emit } from "./calls.js";
 import { ARRAY_METHODS } from "./streams.js";
 
@@ -130,7 +131,7 @@ export function installGlobals(global) {
   provide(Array.prototype, ARRAY_METHODS);
   const query = findElement(constants, 0, "query");
   provide(global, {
-    emit,
+    emit: MONGODB ? serverEmit : emit,
     _query: query < 0 ? "{}" : jsonAt(constants, DOCUMENT, skipName(constants, query + 1)),
     _context: { counter, task: settings.task, job: settings.job },
     _memoryOptimization: false,

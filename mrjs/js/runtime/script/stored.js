@@ -2,8 +2,11 @@
 
 import { readDocument } from "../bson/decode.js";
 import { encode } from "../bson/encode.js";
+import { HINTS } from "../bson/hints.js";
+import { NumberInt } from "../bson/numbers.js";
 import { copied, snapshot } from "../bson/values.js";
 import { ask } from "../host.js";
+import { MONGODB } from "../settings.js";
 import { Table } from "../shuffle/table.js";
 import { cursorOver } from "./streams.js";
 
@@ -48,7 +51,12 @@ export class StoredReducer {
     for (let at = 0; at < stored.length; at += stored.view.getInt32(at, true)) {
       const record = readDocument(stored, at);
       const group = table.find(record._id);
-      group.values.splice(group.combined++, 0, record.value);
+      // The stored value must come first, and the server's reducer reverses what it is given.
+      group.values.splice(MONGODB ? group.values.length : group.combined, 0, record.value);
+      group.combined++;
+      // The key keeps the type that it is stored with.
+      const isInt32 = record[HINTS]?.ints?._id !== undefined;
+      if (MONGODB) group.key = isInt32 ? new NumberInt(record._id) : record._id;
     }
     for (const { key, values, combined } of groups) {
       if (combined > 0) this.reducer.apply(key, cursorOver(values), this.reduced);
