@@ -36,16 +36,12 @@ class Session:
 
     def load_scripts(self) -> None:
         for source in self._listing.sources():
-            try:
-                with self._limits():
-                    self._engine.load_script(source)
-            except UncaughtError as error:
-                message = _ERROR_LINE.findall(str(error))[0]
-                raise self.failure({"message": message, "stack": str(error)}) from None
+            with self._explained():
+                self._engine.load_script(source)
 
     def call(self, command: str, argument: object = None) -> Any:
         """Runs one of the commands in runtime/main.js."""
-        with self._limits():
+        with self._explained():
             reply = self._serve(command, argument)
         if "error" in reply:
             raise self.failure(reply["error"])
@@ -61,9 +57,12 @@ class Session:
         return reply
 
     @contextmanager
-    def _limits(self) -> Iterator[None]:
+    def _explained(self) -> Iterator[None]:
         try:
             yield
+        except UncaughtError as error:
+            message = _ERROR_LINE.findall(str(error))[0]
+            raise self.failure({"message": message, "stack": str(error)}) from None
         except TimeLimitError:
             problem = f"still running after {self._sandbox.timeout:g} s"
             advice = "Look for an endless loop, or raise --timeout."
