@@ -46,8 +46,10 @@ def test_the_table_of_flags_matches_the_parser(flags):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_flag_that_a_page_names_exists(page, flags):
     quoted = re.findall(r"`(--[^`]*)`", text(page))
-    typed = [word for command in commands_in(page) for word in command]
-    assert set(FLAG.findall(" ".join(quoted + typed))) <= flags | {"--help", "--version"}
+    typed = [" ".join(command) for command in commands_in(page)]
+    # What follows a bare "--" is mrjob's.
+    own = [re.split(r"(?:^| )-- ", words)[0] for words in quoted + typed]
+    assert set(FLAG.findall(" ".join(own))) <= flags | {"--help", "--version"}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -64,4 +66,4 @@ def test_every_modifier_and_example_is_described():
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.name)
 def test_the_command_in_an_example_s_comment_works(path):
     (command,) = commands_in(path)
-    assert mrjs(*command).startswith('{"key":')
+    assert mrjs(*command).startswith(('{"key":', '{"_id":'))

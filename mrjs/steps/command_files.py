@@ -8,7 +8,7 @@ import re
 from base64 import b64decode
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NoReturn
 
 import orjson
 from msgspec.structs import replace
@@ -74,7 +74,10 @@ def _session(stage: Stage, job: Job, prefix: str = "") -> Iterator[Session]:
     setting = Setting(
         Sandbox(job.engine, job.timeout, job.memory, job.timezone),
         constants={"variables": job.variables},
-        services={"database": lambda _: orjson.dumps(default_database(job.uri))},
+        services={
+            "database": lambda _: orjson.dumps(default_database(job.uri)),
+            "refuse": lambda request: _refuse(**orjson.loads(request)),
+        },
     )
     try:
         with stage.open(setting) as session:
@@ -118,10 +121,13 @@ def _refuse_writes(root: Node, file: str) -> None:
     for method in _nodes(root, _METHODS):
         call = syntax.text(method.parent)
         if _WRITES.match(syntax.text(method)) and re.match(r"db\s*[.\[]", call):
-            raise UsageError(
-                f"{file}:{method.start_point.row + 1}: mrjs runs a script's one mapReduce, and "
-                f"cannot run {call:.200}(). Move that to another script."
-            )
+            _refuse(f"{file}:{method.start_point.row + 1}", f"{call:.200}()")
+
+
+def _refuse(place: str, call: str, advice: str = "Move that to another script.") -> NoReturn:
+    raise UsageError(
+        f"{place}: mrjs runs a script's one mapReduce, and cannot run {call}. {advice}"
+    )
 
 
 def _places(script: Script, root: Node, fields: Mapping[str, Any]) -> dict[str, Script]:

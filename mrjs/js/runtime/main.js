@@ -3,8 +3,8 @@
 import { bridge } from "./bridge.js";
 import { counters, counts } from "./counts.js";
 import { checkSelection, evaluate, functions } from "./inspect.js";
-import { checkStrayEmits } from "./script/calls.js";
 import { installShell, recordedCommand } from "./mongodb/shell.js";
+import { checkStrayEmits } from "./script/calls.js";
 import { describeCall, describeError, isOutOfMemory, thrown } from "./script/failures.js";
 import { installGlobals } from "./script/globals.js";
 import { settings } from "./settings.js";

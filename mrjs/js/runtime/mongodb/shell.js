@@ -10,21 +10,21 @@ const READS = /^(find|findOne|count|countDocuments|estimatedDocumentCount|distin
 const PRINTING = ["print", "printjson", "printjsononeline", "tojson", "console", "assert", "quit"];
 /** Ends a loop that waits for the results to run out. */
 const MAX_USES = 100000;
+/** Marks what can be called only because it is a proxy, and is no callback of the script's. */
+const STAND_IN = Symbol("stand-in");
 
 /** @type {string | null} As BSON in base64. */
 let command = null;
-/** @type {Error | null} Kept, since the script may catch it. */
-let refusal = null;
 /** How often the script has used what only a server could have given it. */
 let uses = 0;
 
 /**
+ * The host ends the evaluation, whatever the script catches.
  * @param {string} call
- * @returns {never}
+ * @param {string} [advice]
  */
-function refuse(call, advice = "Move that to another script.") {
-  refusal ??= new Error(`mrjs runs a script's one mapReduce, and cannot run ${call}. ${advice}`);
-  throw refusal;
+function refuse(call, advice) {
+  return query("refuse", { place: query("place", { stack: new Error().stack }), call, advice });
 }
 
 /**
@@ -38,6 +38,7 @@ function unknown() {
   return new Proxy(() => {}, {
     get(_, name) {
       use();
+      if (name === STAND_IN) return true;
       if (name === Symbol.toPrimitive) return () => 1;
       if (name === Symbol.iterator) return () => [unknown()].values();
       if (name === "drop" || name === "convertToSingleObject") return () => refuse(`${name}()`);
@@ -50,7 +51,9 @@ function unknown() {
     },
     apply(_, __, parameters) {
       use();
-      for (const given of parameters) if (typeof given === "function") given(unknown(), unknown());
+      for (const given of parameters) {
+        if (typeof given === "function" && !given[STAND_IN]) given(unknown(), unknown());
+      }
       return unknown();
     },
   });
@@ -85,6 +88,7 @@ function collection(databaseName, name) {
       return record(databaseName, { mapReduce: name, map, reduce, ...fields });
     },
     getName: () => name,
+    [STAND_IN]: true,
     [Symbol.toPrimitive]: () => name,
   };
   return new Proxy(() => {}, {
@@ -145,6 +149,5 @@ export function installShell(global) {
 
 /** What the script asked for, once it has run. */
 export function recordedCommand() {
-  if (refusal) throw refusal;
   return command && { command, ignored: uses > 0 };
 }
