@@ -113,6 +113,7 @@ def _collect(lines: Iterable[bytes], plan: Plan, summary: Summary, monitor: Moni
     counts = Counter({"read": 0, "emitted": 0, "groups": 0, "written": 0})
     counters: Counter[str] = Counter()
     tasks = Counter({leg.name: 0 for leg in plan.legs})
+    tallies = [[Counter[str]() for _ in leg.stages] for leg in plan.legs]
     for channel, data in parcels.unpack(lines):
         if channel != parcels.REPORT:
             plan.sinks[channel].receive(data)
@@ -120,12 +121,18 @@ def _collect(lines: Iterable[bytes], plan: Plan, summary: Summary, monitor: Moni
         report = orjson.loads(data)
         counts.update({name: count for name, count in report["counts"].items() if count})
         counters.update(report["counters"])
-        tasks[report["phase"]] += 1
+        tasks[plan.legs[report["leg"]].name] += 1
+        for total, part in zip(tallies[report["leg"]], report["tallies"], strict=True):
+            total.update(part)
         for entry in report["logs"]:
             monitor.log(LogEntry(*entry))
     counts.update(summary.counts)
     summary.counts, summary.tasks = dict(counts), dict(tasks)
     summary.counters = dict(sorted(counters.items()))
+    for leg, totals in zip(plan.legs, tallies, strict=True):
+        for stage, total in zip(leg.stages, totals, strict=True):
+            if stage.conclude:
+                stage.conclude(total, summary)
 
 
 def _publish(plan: Plan) -> None:

@@ -17,7 +17,7 @@ def check(path: str, job: Job) -> None:
     if not os.access(path if os.path.exists(path) else Path(path).parent, os.W_OK):
         raise UsageError(f"--summary: {path} cannot be written. Does its folder exist?")
     used = [name for name in (job.output, job.errors) if name]
-    used += [script.file for step in job.steps for script in step.scripts]
+    used += [script.file for step in job.steps for script in getattr(step, "scripts", ())]
     for text in (*job.input, *job.cache.values()):
         with suppress(UsageError):
             used += find_files(text)

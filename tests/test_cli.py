@@ -190,7 +190,7 @@ def test_a_throw_exits_1_and_says_where():
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_exits_130_and_leaves_nothing(number):
-    script("function map() { for (;;); }")
+    script("function map(k, v) { for (;;); }")
     # More than a pipe holds is written, so the run has begun by the time of the signal.
     words = [*MRJS, *RUN, "--input", "-", "--output", "out.jsonl"]
     pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
@@ -227,7 +227,7 @@ def test_a_terminal_gets_json_when_asked(words):
 
 
 def test_a_table_obeys_nothing_in_the_data():
-    script(r"function map() { emit('[red]a[/] :smile:', {'[b]\x07': '\x1b]0;b\x07\n'}); }")
+    script(r"function map(k, v) { emit('[red]a[/] :smile:', {'[b]\x07': '\x1b]0;b\x07\n'}); }")
     drawn = on_terminal(*RUN, "--limit", "1")
     heading, _rule, row = lines_of(drawn)
     assert heading.split() == ["key", r"[b]\x07"]
@@ -236,7 +236,7 @@ def test_a_table_obeys_nothing_in_the_data():
 
 @pytest.mark.parametrize("columns", [30, 200])
 def test_every_value_shows_at_any_width(columns):
-    script("""function map() {
+    script("""function map(k, v) {
       emit({at: new Date(0), id: ObjectId("ab".repeat(12))}, {a: [1.5, null], b: "東京", c: 1e15});
     }""")
     lines = lines_of(on_terminal(*RUN, "--limit", "1", columns=columns))

@@ -14,7 +14,7 @@ CASES = Path(__file__).with_name("cases") / "date_parse.jsonl"
 
 
 def evaluate(run, expressions, **options):
-    (record,) = run(f"function map() {{ emit(1, [{', '.join(expressions)}]); }}", **options)
+    (record,) = run(f"function map(k, v) {{ emit(1, [{', '.join(expressions)}]); }}", **options)
     return dict(zip(expressions, record["value"], strict=True))
 
 

@@ -28,6 +28,7 @@ def failure(request, run, engine, tmp_path):
     [
         ("function map(k, v) {\n  emit(1 1);\n}", "job.js:2: SyntaxError"),
         ("\n\nmissing();\nfunction map(k, v) {}", "job.js:3: ReferenceError"),
+        ('ObjectId("zz");\n\nfunction map(k, v) {}', "job.js:1: TypeError"),
         ("function mapper(k, v) {}", "defines no map function"),
         ("function map(k, v) {}\nreduce = 5;", "reduce must be a function"),
         ("async function map(k, v) {}", "cannot be async"),

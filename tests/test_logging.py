@@ -7,7 +7,7 @@ import mrjs
 EVERY_LEVEL = """
 var log4j = org.apache.log4j.Logger.getLogger("a.b");
 var commons = org.apache.commons.logging.LogFactory.getLog("c");
-function map() {
+function map(key, val) {
   log4j.trace("t"); log4j.info("i"); log4j.error("e"); commons.warn("w"); commons.fatal("f");
   console.log("l", 1); console.error("x"); print("p"); printjson("j");
   emit(1, [log4j.isDebugEnabled(), commons.isErrorEnabled()]);
@@ -55,7 +55,7 @@ def test_debug_shows_every_level(logged):
 
 
 def test_any_value_can_be_logged(logged):
-    _, entries = logged("""function map() {
+    _, entries = logged("""function map(key, val) {
       var loop = {}; loop.self = loop;
       console.error({at: new Date(0), list: [1.5, "é"]}, null, undefined, Symbol("s"), 5n);
       console.error(new TypeError("bad"), "half \\ud83d");
@@ -72,11 +72,13 @@ def test_any_value_can_be_logged(logged):
 
 
 def test_a_flood_is_cut_and_counted(logged):
-    summary, entries = logged("function map() { for (var i = 0; i < 2500; i++) console.error(i); }")
+    summary, entries = logged(
+        "function map(key, val) { for (var i = 0; i < 2500; i++) console.error(i); }"
+    )
     assert [entry.message for entry in entries] == [str(number) for number in range(1000)]
     assert summary.counts["logs_dropped"] == 1500
 
 
 def test_a_long_message_is_cut(logged):
-    _, (entry,) = logged("function map() { console.error('x'.repeat(1e6)); }")
+    _, (entry,) = logged("function map(key, val) { console.error('x'.repeat(1e6)); }")
     assert entry.message == "x" * 10000 + "… (990000 more characters)"

@@ -100,12 +100,12 @@ def test_emit_takes_the_value_as_it_is(values):
 @pytest.mark.parametrize("combine", ["", "combine = reduce;"])
 def test_keys_are_equal_when_mongodb_says_so(values, combine):
     script = """
-        function map() {
+        function map(k, v) {
           for (const key of [1, 1.0, NumberLong(1), 1n, NumberDecimal("1.00"), "1", null, undefined,
             NumberLong("9007199254740992"), NumberLong("9007199254740993"),
             {a: 1, b: 2}, {a: NumberLong(1), b: 2}, {b: 2, a: 1}]) emit(key, 1);
         }
-    """.replace("map()", "map(k, v)")
+    """
     found = values(script + SUM + combine)
     assert [count for _, count in found] == [2, 5, 1, 1, 1, 2, 1]
     assert [key for key, _ in found[2:5]] == [Int64(2**53), Int64(2**53 + 1), "1"]

@@ -14,7 +14,7 @@ from mrjs.job.spec import Job
 _TYPES = {
     field.name: field.type
     for field in msgspec.structs.fields(Job)
-    if field.name not in ("title", "steps")
+    if field.name not in ("title", "steps", "start")
 }
 _ALIASES = {"var": "variables"}
 OPTIONS = (*_TYPES, *_ALIASES)

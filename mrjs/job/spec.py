@@ -16,6 +16,7 @@ Engine = Literal["v8", "dukpy"]
 Runner = Literal["local", "inline", "hadoop", "spark"]
 Mode = Literal["replace", "merge", "reduce"]
 Dialect = Literal["mrjs", "mongodb"]
+FieldType = Literal["string", "int", "long", "double", "decimal", "boolean", "date", "any"]
 JsonFormat = Literal["relaxed", "canonical"]
 
 
@@ -35,7 +36,57 @@ class MapReduceStep(Struct, frozen=True):
     prefix: str = ""
 
 
-Step = MapReduceStep
+class RowsStep(Struct, frozen=True, kw_only=True):
+    name: str
+    before: Script | None = None
+    each: Script | None = None
+    after: Script | None = None
+    output: dict[str, FieldType] = {}
+    enforce_type: bool = False
+    keep_input: bool = True
+    variables: dict[str, Any] = {}
+    stdout: str | None = None
+    stderr: str | None = None
+    parallelism: Tasks | None = None
+
+
+class InlineRule(Struct, frozen=True):
+    """A rule as a job file gives it: a record like those of a file of rules."""
+
+    fields: dict[str, Any]
+    file: str
+    line: int
+
+
+class RulesStep(Struct, frozen=True, kw_only=True):
+    name: str
+    #: The rules, or the file or collection that holds them.
+    rules: list[InlineRule] | str
+    #: For any of `rule`, `code` and `msg`, or their long names: the column that holds it.
+    columns: dict[str, str] = {}
+    rejects: str | None = None
+    run_all: bool = False
+    row_name: str | None = None
+
+
+class OperatorStep(Struct, frozen=True, kw_only=True):
+    name: str
+    #: Python, not JavaScript.
+    module: Script
+    class_name: str
+    properties: dict[str, Any] = {}
+
+
+class SubjobStep(Struct, frozen=True, kw_only=True):
+    name: str
+    #: The parent job's folder. Children's paths start there, and stay inside it.
+    folder: str
+    path_field: str | None = None
+    #: Paths as `--set` takes them, with values; or a source of such pairs.
+    overrides: dict[str, Any] | str = {}
+
+
+Step = MapReduceStep | RowsStep | RulesStep | OperatorStep | SubjobStep
 
 
 class Job(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -44,6 +95,8 @@ class Job(Struct, kw_only=True, forbid_unknown_fields=True):
 
     uri: str | None = None
     input: list[str] = []
+    #: The one record of a job whose input is `{start: ...}`.
+    start: dict[str, Any] | None = None
     query: Document | None = None
     fields: Document | None = None
     sort: Document | None = None

@@ -42,7 +42,10 @@ _STUCK: list["V8"] = []
 
 
 class V8:
-    frame = re.compile(r"^(?:<anonymous>|(?: +at .*?)?mrjs-script):(\d+)", re.MULTILINE)
+    # A syntax error has no frames, and its line comes first.
+    frame = re.compile(
+        r"(?:\A<anonymous>(?![\s\S]*mrjs-script)|^(?: +at .*?)?mrjs-script):(\d+)", re.MULTILINE
+    )
 
     def __init__(self, channel: Channel, sandbox: Sandbox) -> None:
         self._channel = channel

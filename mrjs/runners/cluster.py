@@ -36,8 +36,7 @@ class Shipment:
         self.job = PlanJob.of(
             replace(plan, readings=readings), ["-r", job.runner, *job.runner_args]
         )
-        names = [FILE_NAME, *self._inputs.values()]
-        names += [name for cache in plan.caches.values() for name in cache.files]
+        names = [FILE_NAME, *self._inputs.values(), *plan.files]
         self.files = [plan.folder / name for name in names]
 
     def _ship(self, path: str) -> str:

@@ -5,7 +5,7 @@ an index there can answer, and otherwise in a copy on disk, indexed by SQLite.
 """
 
 import os
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,10 +13,10 @@ from typing import Protocol
 
 import orjson
 
-from mrjs.job.selection import Selection
 from mrjs.js.engine import Service, heap_bytes
+from mrjs.steps.reading import records
 from mrjs.steps.stage import Feed, Setting, Stage, StageRun
-from mrjs.stores.base import Lookup, Parallelism, Source
+from mrjs.stores.base import Lookup, Source
 
 _SMALL = 24 << 20
 
@@ -45,7 +45,7 @@ def prepare(sources: Sequence[Source], setting: Setting, path: Path) -> Cache:
     small = min(_SMALL, heap_bytes(setting.sandbox) // 32)
     sizes: list[int] = []
     may_ask_store = len(sources) == 1
-    with path.open("wb") as file, closing(_records(sources, setting)) as batches:
+    with path.open("wb") as file, closing(records(sources, setting)) as batches:
         for batch in batches:
             sizes.append(file.write(batch))
             if may_ask_store and file.tell() > small:
@@ -57,15 +57,6 @@ def prepare(sources: Sequence[Source], setting: Setting, path: Path) -> Cache:
         with path.open("rb") as file:
             _build_index(Feed(map(file.read, sizes)), setting, path.with_name(cache.index_file))
     return cache
-
-
-def _records(sources: Sequence[Source], setting: Setting) -> Generator[bytes, None, None]:
-    for source in sources:
-        for split in source.split(Selection(), Parallelism(splits=1)):
-            with closing(split.read()) as batches:
-                feed = Feed(batches, split.format, split.locate)
-                with closing(StageRun(Stage("copy"), setting, feed).batches()) as copied:
-                    yield from (batch.data for batch in copied if batch)
 
 
 def _build_index(feed: Feed, setting: Setting, path: Path) -> None:
@@ -113,7 +104,7 @@ def _disk_finder(cache: Cache, folder: Path, stack: ExitStack) -> Finder:
 
     from mrjs.stores.codec import decode
 
-    records = stack.enter_context((folder / cache.file).open("rb"))
+    data = stack.enter_context((folder / cache.file).open("rb"))
     address = (folder / cache.index_file).absolute().as_uri() + "?immutable=1"
     index = stack.enter_context(
         closing(sqlite3.connect(address, uri=True, check_same_thread=False))
@@ -124,6 +115,6 @@ def _disk_finder(cache: Cache, folder: Path, stack: ExitStack) -> Finder:
             "SELECT size, start FROM places WHERE key = ? ORDER BY alias, start LIMIT 1",
             [decode(request)["sorted"]],
         ).fetchone()
-        return os.pread(records.fileno(), *place) if place else None
+        return os.pread(data.fileno(), *place) if place else None
 
     return find

@@ -16,6 +16,8 @@ class Layout:
 
     def add(self, stage: Stage, needed: frozenset[str] | None = None) -> None:
         """Adds a stage that takes records, of which it can see the `needed` fields, or all."""
+        if not self.legs[0].stages and stage.plain:
+            self.add(Stage("copy"), needed)
         if not self.legs[0].stages:
             self._needed = needed
             stage = replace(stage, settings={**stage.settings, "first": True})
@@ -27,7 +29,18 @@ class Layout:
         name = f"{name} {earlier + 1}" if earlier else name
         self.legs.append(Leg(name, [stage], tasks or self._reducers))
 
-    def keep_top(self, top: Selection) -> None:
+    def set_tasks(self, tasks: int) -> None:
+        """Has at most this many tasks run the current leg. One task sees records in input order."""
+        self.legs[-1].tasks = min(tasks, self.legs[-1].tasks or tasks)
+
+    def finish(self, top: Selection | None) -> None:
+        """Ends the last leg with a stage that can write to any sink."""
+        if top:
+            self._keep_top(top)
+        elif not self.legs[-1].stages or self.legs[-1].stages[-1].plain:
+            self.add(Stage("copy"))
+
+    def _keep_top(self, top: Selection) -> None:
         self.add(Stage("sort", settings={"results": True}, selection=Selection(sort=top.sort)))
         self.shuffle("top", Stage("sorted", selection=Selection(limit=top.limit)), tasks=1)
 
@@ -35,26 +48,18 @@ class Layout:
         self, sources: list[Source], selection: Selection, parallelism: Parallelism
     ) -> list[Reading]:
         """Splits the input. Call this last."""
-        if selection.limit and not selection.sort:
-            parallelism = Parallelism(splits=1)
-        one_store_can = len(sources) == 1 and (sources[0].selects or not selection.sort)
-        if one_store_can or not (selection.sort or selection.limit):
-            selection = replace(selection, needed=self._needed)
-        else:
-            self._sort_first(selection)
-            selection = replace(selection, projection={})
-        readings = []
-        for source in sources:
-            left = selection
-            if source.selects:
-                left = Selection(sort=selection.sort)
-            elif selection.sort:
-                left = replace(selection, limit=0)
-            readings += [Reading(split, left) for split in source.split(selection, parallelism)]
-        return readings
+        tasks = 1 if selection.limit and not selection.sort else self.legs[0].tasks
+        if tasks:
+            parallelism = Parallelism(splits=tasks)
+        if not selection.sort or (len(sources) == 1 and sources[0].selects):
+            readings = _readings(sources, replace(selection, needed=self._needed), parallelism)
+            if len(readings) == 1 or tasks != 1:
+                return readings
+        self._sort_first(selection)
+        return _readings(sources, replace(selection, projection={}), parallelism)
 
     def _sort_first(self, selection: Selection) -> None:
-        """A sort or a limit holds for the whole input, so all of that passes through one task."""
+        """Has the whole input pass through one task, sorted or else in its own order."""
         first, *others = self.legs[0].stages
         stages = [
             Stage("sorted", selection=Selection(limit=selection.limit)),
@@ -62,3 +67,17 @@ class Layout:
             *others,
         ]
         self.legs[:1] = [Leg("read", [Stage("sort")]), Leg(self.legs[0].name, stages, tasks=1)]
+
+
+def _readings(
+    sources: list[Source], selection: Selection, parallelism: Parallelism
+) -> list[Reading]:
+    readings = []
+    for source in sources:
+        left = selection
+        if source.selects:
+            left = Selection(sort=selection.sort)
+        elif selection.sort:
+            left = replace(selection, limit=0)
+        readings += [Reading(split, left) for split in source.split(selection, parallelism)]
+    return readings

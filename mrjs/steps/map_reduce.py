@@ -7,16 +7,20 @@ from mrjs.errors import UsageError
 from mrjs.job.spec import Job, MapReduceStep
 from mrjs.js import needs
 from mrjs.js.throws import traced
-from mrjs.steps.layout import Layout
+from mrjs.steps.planning import Planning
 from mrjs.steps.stage import ERRORS, Setting, Stage
 from mrjs.stores.base import Source
 
 _ROLES = ("map", "combine", "reduce", "finalize")
 
 
-def lay_out(
-    step: MapReduceStep, job: Job, sources: list[Source], setting: Setting, layout: Layout
-) -> None:
+def lay_out(step: MapReduceStep, planning: Planning) -> None:
+    job, sources, setting, layout = (
+        planning.job,
+        planning.sources,
+        planning.setting,
+        planning.layout,
+    )
     dialect = step.dialect or job.dialect
     stored = _stored_values(sources) if dialect == "mongodb" else {}
     found = _probe(step, dialect, stored, setting)

@@ -42,6 +42,8 @@ class Plan:
     caches: dict[str, Cache]
     #: Where the plan and its caches' files are, on this machine.
     folder: Path
+    #: The other files there that tasks need.
+    files: list[str]
 
     def save(self) -> Path:
         path = self.folder / FILE_NAME

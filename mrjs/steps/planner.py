@@ -3,24 +3,35 @@
 import os
 from base64 import b64decode
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from mrjs.errors import ScriptError, UsageError
+from mrjs.job import spec
 from mrjs.job.modifiers import Request, apply_modifiers
 from mrjs.job.selection import Selection
 from mrjs.job.spec import Job
 from mrjs.js.engine import Sandbox
-from mrjs.steps import caches, map_reduce
+from mrjs.steps import caches
 from mrjs.steps.layout import Layout
 from mrjs.steps.plan import Plan
+from mrjs.steps.planning import Planning
 from mrjs.steps.stage import ERRORS, MAIN, Setting, Stage
-from mrjs.stores.base import Parallelism, Sink, Source
-from mrjs.stores.locate import open_sink, open_sources
+from mrjs.stores.base import Parallelism, Sink
+from mrjs.stores.locate import open_sink
 
 _CLUSTER_WORKERS = 16
+#: Each module has `lay_out(step, planning)`. A job imports only those that it uses.
+_KINDS = {
+    spec.MapReduceStep: "mrjs.steps.map_reduce",
+    spec.RowsStep: "mrjs.steps.rows",
+    spec.RulesStep: "mrjs.steps.rules",
+    spec.OperatorStep: "mrjs.steps.operator",
+    spec.SubjobStep: "mrjs.steps.subjob",
+}
 
 
 def workers(job: Job) -> int:
@@ -34,22 +45,18 @@ def workers(job: Job) -> int:
 
 def make_plan(job: Job, folder: Path, stack: ExitStack) -> Plan:
     """`stack` gets what must be closed when the run is over."""
-
-    def opened(texts: list[str]) -> list[Source]:
-        return [stack.enter_context(closing(source)) for source in open_sources(texts, job.uri)]
-
     sandbox = Sandbox(job.engine, job.timeout, job.memory, job.timezone)
     bare = Setting(sandbox)
-    request = apply_modifiers(
-        job, *(_document(job, name, bare) for name in ("query", "fields", "sort"))
-    )
-    sources = opened(job.input)
-    cache_sources = {name: opened([text]) for name, text in request.caches.items()}
-    inputs = [*sources, *(source for found in cache_sources.values() for source in found)]
-    sinks = _open_sinks(job, request, inputs)
+    documents = (_document(job, name, bare) for name in ("query", "fields", "sort"))
+    request = apply_modifiers(job, *documents)
+    layout = Layout(request.reducers)
+    planning = Planning(job, folder, stack, bare, layout)
+    planning.sources = planning.open(job.input)
+    planning.add_sink(_main_sink(job, request), MAIN)
+    planning.side_output(job.errors, ERRORS)
     prepared = {
-        name: caches.prepare(found, bare, folder / f"mrjs-cache-{number}")
-        for number, (name, found) in enumerate(cache_sources.items())
+        name: caches.prepare(planning.open([text]), bare, folder / f"mrjs-cache-{number}")
+        for number, (name, text) in enumerate(request.caches.items())
     }
     settings = {
         "debug": job.debug,
@@ -59,33 +66,26 @@ def make_plan(job: Job, folder: Path, stack: ExitStack) -> Plan:
     }
     constants = {"query": request.query, "variables": job.variables}
     with caches.services(prepared, folder) as services, _before_any_work():
-        layout = _lay_out(job, request, sources, Setting(sandbox, settings, constants, services))
+        planning.setting = Setting(sandbox, settings, constants, services)
+        for step in job.steps:
+            import_module(_KINDS[type(step)]).lay_out(step, planning)
+    planning.check_outputs()
+    layout.finish(request.top)
     parallelism = Parallelism(workers(job), request.splits, request.docs_per_split)
-    readings = layout.read(sources, request.selection, parallelism)
+    readings = layout.read(planning.sources, request.selection, parallelism)
     selections = [reading.selection for reading in readings]
     _check([*selections, *(stage.selection for leg in layout.legs for stage in leg.stages)], bare)
-    return Plan(sandbox, settings, constants, readings, layout.legs, sinks, prepared, folder)
+    files = [*planning.files, *(name for cache in prepared.values() for name in cache.files)]
+    return Plan(
+        sandbox, settings, constants, readings, layout.legs, planning.sinks, prepared, folder, files
+    )
 
 
-def _open_sinks(job: Job, request: Request, inputs: list[Source]) -> dict[str, Sink]:
-    sink = partial(open_sink, uri=job.uri, json_format=job.json_format, sources=inputs)
+def _main_sink(job: Job, request: Request) -> Sink:
+    sink = partial(open_sink, uri=job.uri, json_format=job.json_format)
     if job.debug:
-        return {MAIN: sink(job.output if job.output == "-" else None, mode=None)}
-    sinks = {MAIN: sink(job.output, mode=job.mode, indexes=request.indexes)}
-    if job.errors:
-        sinks[ERRORS] = sink(job.errors, mode=job.mode and "replace")
-        if sinks[ERRORS].name == sinks[MAIN].name:
-            raise UsageError(f"--errors and --output both name {sinks[MAIN].name}.")
-    return sinks
-
-
-def _lay_out(job: Job, request: Request, sources: list[Source], setting: Setting) -> Layout:
-    layout = Layout(request.reducers)
-    for step in job.steps:
-        map_reduce.lay_out(step, job, sources, setting, layout)
-    if request.top:
-        layout.keep_top(request.top)
-    return layout
+        return sink(job.output if job.output == "-" else None, mode=None)
+    return sink(job.output, mode=job.mode, indexes=request.indexes)
 
 
 @contextmanager

@@ -1,10 +1,11 @@
 """A stage: batches of bytes through one engine context."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from tempfile import SpooledTemporaryFile
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import orjson
 
@@ -12,7 +13,7 @@ from mrjs.job.selection import Selection
 from mrjs.job.spec import Script
 from mrjs.js.engine import Sandbox, Service
 from mrjs.js.session import Locator, Session, open_session
-from mrjs.report import LogEntry
+from mrjs.report import LogEntry, Summary
 from mrjs.stores.base import Buffer, InputFormat
 
 MAIN, ERRORS = "main", "errors"
@@ -20,6 +21,9 @@ MAIN, ERRORS = "main", "errors"
 PLAIN_OUTPUT = {"format": "bson"}
 _EMPTY_DOCUMENT = b"\5\0\0\0\0"
 _SPOOL_IN_MEMORY = 32 << 20
+
+#: How to write to each channel: see runtime/records/output.js.
+Outputs = Mapping[str, Mapping[str, Any]]
 
 
 class Batch(NamedTuple):
@@ -60,6 +64,14 @@ class Stage:
     selection: Selection = field(default_factory=Selection)
     #: The sinks that it may write to besides its main output, if the job has them.
     sides: Sequence[str] = ()
+    #: Called in the driver with the totals of what the stage tallied, to add to the summary.
+    conclude: Callable[[Mapping[str, int], Summary], None] | None = None
+
+    #: Whether the stage takes and gives only BSON documents, with no selection and no new `_id`.
+    plain: ClassVar[bool] = False
+
+    def start(self, setting: Setting, feed: Feed, outputs: Outputs) -> "Run":
+        return StageRun(self, setting, feed, outputs)
 
     def open(
         self,
@@ -103,7 +115,7 @@ def _log(setting: Setting, entry: bytes) -> bytes:
     return b"null"
 
 
-class StageRun:
+class Run(ABC):
     """One run of a stage. Iterating over it does the work."""
 
     def __init__(
@@ -111,29 +123,38 @@ class StageRun:
         stage: Stage,
         setting: Setting,
         feed: Feed,
-        outputs: Mapping[str, Mapping[str, Any]] = {MAIN: PLAIN_OUTPUT},
+        outputs: Outputs | None = None,
     ) -> None:
         self.stage = stage
         self._setting = setting
         self._feed = feed
-        self._outputs = outputs
-        self._next: Buffer | None = None
-        self._written: list[tuple[str, int, int]] = []
+        self._outputs = outputs or {MAIN: PLAIN_OUTPUT}
         #: Records or groups taken so far.
         self.taken = 0
         #: Filled in at the end: see runtime/counts.js.
         self.counts: dict[str, int] = {}
         self.counters: dict[str, float] = {}
+        self.tallies: dict[str, int] = {}
 
+    @abstractmethod
     def batches(self) -> Generator[Batch | None, None, None]:
         """What the stage writes, with None after each batch that it has read."""
+
+
+class StageRun(Run):
+    """A run in an engine."""
+
+    _next: Buffer | None = None
+
+    def batches(self) -> Generator[Batch | None, None, None]:
+        written: list[tuple[str, int, int]] = []
         feed = self._feed
         source = {"format": feed.format, "limit": self.stage.selection.limit}
         # One call can emit without bound, and nothing is passed on until the engine returns.
         with SpooledTemporaryFile(_SPOOL_IN_MEMORY) as spool:
 
             def write(data: bytes, channel: str = MAIN, records: str = "0") -> None:
-                self._written.append((channel, spool.write(data), int(records)))
+                written.append((channel, spool.write(data), int(records)))
 
             with self.stage.open(
                 self._setting,
@@ -151,13 +172,14 @@ class StageRun:
                     more = taken is not None
                     self.taken = taken or self.taken
                     spool.seek(0)
-                    for channel, size, records in self._written:
+                    for channel, size, records in written:
                         yield Batch(channel, spool.read(size), records)
-                    self._written.clear()
+                    written.clear()
                     spool.seek(0)
                     yield None
                 totals = session.call("counts")
         self.counts, self.counters = totals["counts"], totals["counters"]
+        self.tallies = totals["tallies"]
 
     def _read(self, _: bytes) -> Buffer:
         batch, self._next = self._next, None

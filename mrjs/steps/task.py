@@ -13,7 +13,7 @@ import orjson
 from mrjs.report import LogEntry
 from mrjs.steps import caches, parcels
 from mrjs.steps.plan import Plan
-from mrjs.steps.stage import MAIN, PLAIN_OUTPUT, Batch, Feed, Setting, StageRun
+from mrjs.steps.stage import MAIN, PLAIN_OUTPUT, Batch, Feed, Run, Setting
 from mrjs.stores.base import Buffer, Shipped, Writer
 
 
@@ -30,6 +30,7 @@ class Reporter(Protocol):
 
 class Task:
     def __init__(self, plan: Plan, leg: int, index: int, reporter: Reporter) -> None:
+        Shipped.folder = plan.folder
         self._plan = plan
         self._leg = leg
         self._index = index
@@ -38,13 +39,12 @@ class Task:
         self._numbers = itertools.count()
         self._writers: dict[str, Writer] = {}
         self._written: Counter[str] = Counter()
-        self._runs: list[StageRun] = []
+        self._runs: list[Run] = []
         self._bytes_read = 0
 
     def map(self) -> Iterator[bytes]:
         """Reads this task's split, and gives blocks of whole lines."""
         split = self._plan.readings[self._index].split
-        Shipped.folder = self._plan.folder
         with closing(split.read()) as batches:
             yield from self._run(Feed(self._measured(batches), split.format, split.locate))
 
@@ -83,7 +83,7 @@ class Task:
                 to_sink = ends_job and number == len(stages)
                 outputs = {name: self._output(name) for name in stage.sides if name in plan.sinks}
                 outputs[MAIN] = self._output(MAIN) if to_sink else PLAIN_OUTPUT
-                self._runs.append(StageRun(stage, setting, feed, outputs))
+                self._runs.append(stage.start(setting, feed, outputs))
                 batches = stack.enter_context(closing(self._runs[-1].batches()))
                 routed = self._routed(batches, to_sink)
                 feed = Feed(data for data in routed if data)
@@ -154,5 +154,11 @@ class Task:
             counters.update(run.counters)
         logs = [list(entry) for entry in self._reporter.kept]
         self._reporter.kept.clear()
-        phase = self._plan.legs[self._leg].name
-        return {"phase": phase, "counts": counts, "counters": counters, "logs": logs}
+        tallies = [run.tallies for run in self._runs]
+        return {
+            "leg": self._leg,
+            "counts": counts,
+            "counters": counters,
+            "tallies": tallies,
+            "logs": logs,
+        }

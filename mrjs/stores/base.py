@@ -119,6 +119,15 @@ class Sink(ABC):
     format: OutputFormat
     max_record_bytes: int | None = None
 
+    @property
+    def identity(self) -> object:
+        """Equal for two sinks that write to one place."""
+        return self.name
+
+    def overwrites(self, source: Source) -> bool:
+        """Whether this would replace a file that the source reads."""
+        return False
+
     @abstractmethod
     def prepare(self) -> None:
         """Refuses an output that cannot be written, and sets up what writers need."""

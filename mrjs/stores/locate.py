@@ -28,7 +28,6 @@ def open_sink(
     mode: Mode | None,
     json_format: JsonFormat,
     indexes: Sequence[Any] = (),
-    sources: list[Source],
 ) -> Sink:
     """The output that `text` names. With none, the records are kept for the caller to read."""
     if text is None:
@@ -36,35 +35,23 @@ def open_sink(
     if mode not in (None, "replace") and (_names_hdfs(text) or not _names_collection(text)):
         raise UsageError(f"--mode {mode} needs a collection as the output. A file is replaced.")
     if _names_hdfs(text):
-        return _open_hdfs_sink(text, json_format, sources)
+        from mrjs.stores.hdfs.sink import HdfsSink
+
+        return HdfsSink(text, json_format)
     if _names_collection(text):
         from mrjs.stores.mongo.address import parse_address
         from mrjs.stores.mongo.sink import CollectionSink
 
         return CollectionSink(parse_address(text, uri), mode, indexes)
-    sink = StreamSink(None, json_format) if text == "-" else open_file_sink(text, json_format)
-    if target := sink.existing():
-        for source in sources:
-            if isinstance(source, FileSource) and source.includes(target):
-                raise _also_an_input(sink, source)
-    return sink
+    return StreamSink(None, json_format) if text == "-" else open_file_sink(text, json_format)
 
 
-def _open_hdfs_sink(text: str, json_format: JsonFormat, sources: list[Source]) -> Sink:
-    from mrjs.stores.hdfs.sink import HdfsSink
-    from mrjs.stores.hdfs.source import HdfsSource
-
-    sink = HdfsSink(text, json_format)
+def check_not_input(sink: Sink, sources: list[Source]) -> None:
     for source in sources:
-        if sink.old and isinstance(source, HdfsSource) and source.includes(sink.old):
-            raise _also_an_input(sink, source)
-    return sink
-
-
-def _also_an_input(sink: Sink, source: Source) -> UsageError:
-    return UsageError(
-        f"The output, {sink.name}, is also an input ({source.name}). Write to another file."
-    )
+        if sink.overwrites(source):
+            raise UsageError(
+                f"The output, {sink.name}, is also an input ({source.name}). Write to another file."
+            )
 
 
 def _open_source(text: str, uri: str | None) -> Source:

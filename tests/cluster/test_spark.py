@@ -185,7 +185,9 @@ def test_a_scripts_error_and_logs_come_back_with_no_retry(spark):
 
 
 def test_ctrl_c_ends_spark_and_its_executors(spark):
-    process = spark.start("function map() { for (;;); }", "--input", NEWS, "--output", "out.jsonl")
+    process = spark.start(
+        "function map(k, v) { for (;;); }", "--input", NEWS, "--output", "out.jsonl"
+    )
     spark.busy_worker(process)
     process.send_signal(signal.SIGINT)
     assert process.wait(timeout=60) == 130
@@ -203,6 +205,6 @@ def test_ctrl_c_ends_spark_and_its_executors(spark):
     ],
 )
 def test_a_spark_that_cannot_start_is_explained(spark, words, variables, code, message):
-    process = spark.start("function map() {}", "--input", NEWS, "--", *words, **variables)
+    process = spark.start("function map(k, v) {}", "--input", NEWS, "--", *words, **variables)
     said = process.communicate(timeout=120)[1]
     assert (process.returncode, message in said) == (code, True), said

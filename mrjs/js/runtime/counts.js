@@ -4,3 +4,6 @@ export const counts = { read: 0, emitted: 0, groups: 0, set_aside: 0, logs_dropp
 
 /** @type {Map<string, number>} The script's own counters. */
 export const counters = new Map();
+
+/** @type {Map<string, number>} What the stage counts for its own `conclude`: see steps/stage.py. */
+export const tallies = new Map();

@@ -1,7 +1,7 @@
 // The one function that Python calls: see js/session.py.
 
 import { bridge } from "./bridge.js";
-import { counters, counts } from "./counts.js";
+import { counters, counts, tallies } from "./counts.js";
 import { checkSelection, evaluate, functions } from "./inspect.js";
 import { installShell, recordedCommand } from "./mongodb/shell.js";
 import { checkStrayEmits } from "./script/calls.js";
@@ -41,7 +41,7 @@ const COMMANDS = {
   step: () => (stage.step() ? counts.read + counts.groups : null),
   counts() {
     checkStrayEmits();
-    return { counts, counters: Object.fromEntries(counters) };
+    return { counts, counters: Object.fromEntries(counters), tallies: Object.fromEntries(tallies) };
   },
 };
 

@@ -13,9 +13,10 @@ from typing import IO, Any
 
 from mrjs.errors import Error, StoreError, UsageError, redact
 from mrjs.job.spec import JsonFormat
-from mrjs.stores.base import Buffer, Sink, Writer
+from mrjs.stores.base import Buffer, Sink, Source, Writer
 from mrjs.stores.files.framing import framing_of
 from mrjs.stores.files.paths import check_ending, status_of, suggest
+from mrjs.stores.files.source import FileSource
 
 #: These stand for a file that the shell has opened, perhaps to append to it.
 _DESCRIPTOR = re.compile(r"/dev/(stdout|stderr|fd/\d+)|/proc/\w+/fd/\d+")
@@ -118,6 +119,10 @@ class TextSink(_StagedSink):
     def existing(self) -> os.stat_result | None:
         """The file that is there now."""
 
+    def overwrites(self, source: Source) -> bool:
+        old = self.existing()
+        return old is not None and isinstance(source, FileSource) and source.includes(old)
+
     def receive(self, parcel: bytes) -> None:
         lead = self._framing.opening if self._is_empty else self._framing.separator
         self._is_empty = False
@@ -158,6 +163,10 @@ class FileSink(TextSink):
         self._path = os.path.realpath(path)
         folder, name = os.path.split(self._path)
         self._staged_path = os.path.join(folder, f".{name[:40]}.{os.urandom(6).hex()}.tmp")
+
+    @property
+    def identity(self) -> object:
+        return self._path
 
     def existing(self) -> os.stat_result | None:
         return status_of(self._path)

@@ -8,11 +8,12 @@ from tempfile import TemporaryDirectory
 
 from mrjs.errors import Error, StoreError, UsageError
 from mrjs.job.spec import JsonFormat
-from mrjs.stores.base import Buffer, Sink, Writer
+from mrjs.stores.base import Buffer, Sink, Source, Writer
 from mrjs.stores.files.framing import Framing, framing_of
 from mrjs.stores.files.paths import check_ending
 from mrjs.stores.hdfs.paths import Address, Entry, before_any_work, entries_at
 from mrjs.stores.hdfs.shell import Call
+from mrjs.stores.hdfs.source import HdfsSource
 
 
 class _PartWriter(Writer):
@@ -71,6 +72,9 @@ class HdfsSink(Sink):
             raise UsageError(
                 f"{self.name} is read-only. Change its permissions, or write to another file."
             )
+
+    def overwrites(self, source: Source) -> bool:
+        return self.old is not None and isinstance(source, HdfsSource) and source.includes(self.old)
 
     def prepare(self) -> None:
         # The old file may be private, so its successor is until it has the same permissions.

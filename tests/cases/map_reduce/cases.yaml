@@ -87,7 +87,7 @@ out over the input: {out: source}
 
 # Types
 types as keys: {input: types, map: "emit(this.v, this._id)", reduce: &all return vs}
-types as nested keys: {input: types, query: {_id: {$ne: "null"}}, map: "emit({k: this.v}, this._id)", reduce: *all, out: out}
+types as nested keys: {input: types, map: "emit({k: this.v}, this._id)", reduce: *all, out: out}
 types as stored keys: {input: types, query: {_id: {$nin: [array, regex]}}, map: "emit(this.v, this._id)", reduce: *all, out: out}
 # The server adds a slash to a pattern each time that it passes from one function to the next.
 types as keys seen by reduce: {input: types, query: &not_regex {_id: {$ne: regex}}, map: "emit(this.v, 1)", reduce: return k}

@@ -3,6 +3,7 @@
 
 import { Bytes } from "../bytes.js";
 import { toHex } from "../radix.js";
+import { MONGODB } from "../settings.js";
 import { decimalParts } from "./decimal.js";
 import { encode } from "./encode.js";
 import { fieldsOf } from "./hints.js";
@@ -29,6 +30,7 @@ import {
   STRING,
   SYMBOL,
   TIMESTAMP,
+  UNDEFINED,
 } from "./tags.js";
 import { checkDepth, resolve } from "./values.js";
 import { TYPE, Wrapper } from "./wrappers.js";
@@ -37,6 +39,7 @@ import { TYPE, Wrapper } from "./wrappers.js";
 export const RANK = new Uint8Array(256);
 [
   [MIN_KEY],
+  [UNDEFINED],
   [NULL],
   [DOUBLE, INT32, INT64, DECIMAL],
   [STRING, SYMBOL],
@@ -97,6 +100,7 @@ export function invertFrom(out, start) {
 function writeBody(out, value, depth) {
   if (typeof value === "string") return writeText(out, value);
   if (typeof value === "number") return writeNumber(out, value);
+  if (value === undefined && MONGODB && depth > 0) return UNDEFINED;
   if (value === null || value === undefined) return NULL;
   if (typeof value === "bigint") return writeNumber(out, new NumberLong(value));
   if (typeof value === "boolean") {

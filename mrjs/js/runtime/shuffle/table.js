@@ -5,6 +5,7 @@ import { millisOf } from "../bson/instants.js";
 import { asDouble, sortKey } from "../bson/order.js";
 import { checkDepth, copied, resolve, snapshot } from "../bson/values.js";
 import { BSONSymbol, ObjectId, Wrapper } from "../bson/wrappers.js";
+import { MONGODB } from "../settings.js";
 
 export class Group {
   /**
@@ -64,7 +65,8 @@ function flatten(value, depth) {
   if (typeof value === "number") return addNumber(value);
   if (typeof value === "bigint") return addRare(value);
   if (value === null || (typeof value !== "object" && typeof value !== "function")) {
-    tokens[count++] = value ?? null;
+    // Inside a key, the server tells undefined from null.
+    tokens[count++] = MONGODB && depth > 0 ? value : (value ?? null);
     hash = (hash * 3 + (value ? 1 : 2)) | 0;
     return;
   }

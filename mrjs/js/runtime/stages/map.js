@@ -1,65 +1,16 @@
 // Records in; out go shuffle lines, or records if the script has nothing to reduce with.
 
-import { counts } from "../counts.js";
 import { RecordWriter } from "../records/output.js";
-import { SelectedInput } from "../records/selected.js";
-import { call, leave } from "../script/calls.js";
 import { makeMapper, makeReducer } from "../script/dialect.js";
-import { SetAside } from "../script/set_aside.js";
 import { settings } from "../settings.js";
 import { Grouper } from "../shuffle/grouper.js";
+import { RecordStage } from "./records.js";
 
-/** A slow script is interrupted between records this often, for progress to be shown. */
-const STEP_MILLIS = 250;
-const { now } = Date;
-
-export class MapStage {
+export class MapStage extends RecordStage {
   constructor() {
-    this.input = new SelectedInput();
-    this.mapper = makeMapper();
-    this.target = settings.functions.reduce
+    const target = settings.functions.reduce
       ? new Grouper(makeReducer("combine"))
       : new RecordWriter();
-    this.setAside = settings.max_errors ? new SetAside(this.mapper) : null;
-    this.next = 0;
-    this.bytes = 0;
-  }
-
-  step() {
-    const { mapper, target } = this;
-    if (this.next === mapper.batch.starts.length && !this.read()) {
-      target.flush();
-      this.setAside?.flush();
-      return false;
-    }
-    const count = mapper.batch.starts.length;
-    const end = now() + STEP_MILLIS;
-    let i = this.next;
-    let emitted = 0;
-    while (i < count) {
-      (this.setAside ?? mapper).apply(i++, target);
-      emitted += call.emits;
-      leave();
-      target.settle();
-      if (i % 32 === 0 && now() > end) break;
-    }
-    counts.read += i - this.next;
-    counts.emitted += emitted;
-    this.next = i;
-    return true;
-  }
-
-  read() {
-    // A short string that was cut from a record can keep all of that record's text alive.
-    if (this.bytes > settings.memory / 3) {
-      this.bytes = 0;
-      this.target.flush();
-    }
-    const batch = this.input.read();
-    if (batch === null) return false;
-    this.mapper.batch = batch;
-    this.next = 0;
-    this.bytes += batch.source.length;
-    return true;
+    super(makeMapper(), target);
   }
 }

@@ -1,0 +1,64 @@
+// The loop of every stage that calls a script once for each record.
+
+import { counts } from "../counts.js";
+import { SelectedInput } from "../records/selected.js";
+import { call, leave } from "../script/calls.js";
+import { SetAside } from "../script/set_aside.js";
+import { settings } from "../settings.js";
+
+/** A slow script is interrupted between records this often, for progress to be shown. */
+const STEP_MILLIS = 250;
+const { now } = Date;
+
+export class RecordStage {
+  /**
+   * @param {import("../script/mapper.js").Mapper} mapper
+   * @param {import("../script/calls.js").Target & {settle(): void, flush(): void}} target
+   */
+  constructor(mapper, target) {
+    this.input = new SelectedInput();
+    this.mapper = mapper;
+    this.target = target;
+    this.setAside = settings.max_errors ? new SetAside(mapper) : null;
+    this.next = 0;
+    this.bytes = 0;
+  }
+
+  step() {
+    const { mapper, target } = this;
+    if (this.next === mapper.batch.starts.length && !this.read()) {
+      target.flush();
+      this.setAside?.flush();
+      return false;
+    }
+    const count = mapper.batch.starts.length;
+    const end = now() + STEP_MILLIS;
+    let i = this.next;
+    let emitted = 0;
+    while (i < count) {
+      (this.setAside ?? mapper).apply(i++, target);
+      emitted += call.emits;
+      leave();
+      target.settle();
+      if (i % 32 === 0 && now() > end) break;
+    }
+    counts.read += i - this.next;
+    counts.emitted += emitted;
+    this.next = i;
+    return true;
+  }
+
+  read() {
+    // A short string that was cut from a record can keep all of that record's text alive.
+    if (this.bytes > settings.memory / 3) {
+      this.bytes = 0;
+      this.target.flush();
+    }
+    const batch = this.input.read();
+    if (batch === null) return false;
+    this.mapper.batch = batch;
+    this.next = 0;
+    this.bytes += batch.source.length;
+    return true;
+  }
+}

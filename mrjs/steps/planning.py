@@ -1,0 +1,57 @@
+"""What a step is given while it lays itself out as stages."""
+
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from mrjs.errors import UsageError
+from mrjs.job.spec import Job
+from mrjs.steps.layout import Layout
+from mrjs.steps.stage import MAIN, Setting
+from mrjs.stores.base import Sink, Source
+from mrjs.stores.locate import check_not_input, open_sink, open_sources
+
+
+@dataclass
+class Planning:
+    job: Job
+    #: The run's private folder.
+    folder: Path
+    #: Gets what must be closed when the run is over.
+    stack: ExitStack
+    setting: Setting
+    layout: Layout
+    #: The job's own input.
+    sources: list[Source] = field(default_factory=list)
+    sinks: dict[str, Sink] = field(default_factory=dict)
+    #: Files in `folder` that tasks need. A task finds them in `Shipped.folder`.
+    files: list[str] = field(default_factory=list)
+    _opened: list[Source] = field(default_factory=list)
+
+    def open(self, texts: list[str]) -> list[Source]:
+        """Opens something to read. No output may then replace it."""
+        found = open_sources(texts, self.job.uri)
+        self._opened += [self.stack.enter_context(closing(source)) for source in found]
+        return found
+
+    def side_output(self, text: str | None, channel: str) -> str:
+        """Gives the channel of an output for records that is published with the main one."""
+        if text is None or self.job.debug:
+            return channel
+        mode = self.job.mode and "replace"
+        sink = open_sink(text, uri=self.job.uri, mode=mode, json_format=self.job.json_format)
+        return self.add_sink(sink, channel)
+
+    def add_sink(self, sink: Sink, channel: str) -> str:
+        """Steps that name the same side output share it."""
+        for known, other in self.sinks.items():
+            if other.identity == sink.identity:
+                if known == MAIN or type(other) is not type(sink):
+                    raise UsageError(f"Two different outputs of the job both name {sink.name}.")
+                return known
+        self.sinks[channel] = sink
+        return channel
+
+    def check_outputs(self) -> None:
+        for sink in self.sinks.values():
+            check_not_input(sink, self._opened)
