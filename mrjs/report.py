@@ -42,6 +42,8 @@ class Summary:
     counts: dict[str, int] = field(default_factory=dict)
     #: What scripts counted with `_context.counter`.
     counters: dict[str, int | float] = field(default_factory=dict)
+    #: What a step has counted, under its name: the rejects for each rule, for example.
+    steps: dict[str, dict[str, int]] = field(default_factory=dict)
     #: The number of tasks in each phase.
     tasks: dict[str, int] = field(default_factory=dict)
     #: Seconds for each phase, and the total.
