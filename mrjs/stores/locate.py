@@ -46,6 +46,17 @@ def open_sink(
     return StreamSink(None, json_format) if text == "-" else open_file_sink(text, json_format)
 
 
+def open_text_sink(text: str) -> Sink:
+    """A file of any name, or stdout, whose writers take lines of text and add nothing to them."""
+    if _names_hdfs(text):
+        from mrjs.stores.hdfs.sink import HdfsSink
+
+        return HdfsSink(text, None)
+    if not text.strip() or _SCHEME.match(text):
+        raise UsageError("Text can be written only to a file, an hdfs:// path or -.")
+    return StreamSink(None, None) if text == "-" else open_file_sink(text, None)
+
+
 def check_not_input(sink: Sink, sources: list[Source]) -> None:
     for source in sources:
         if sink.overwrites(source):

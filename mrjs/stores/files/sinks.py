@@ -14,7 +14,7 @@ from typing import IO, Any
 from mrjs.errors import Error, StoreError, UsageError, redact
 from mrjs.job.spec import JsonFormat
 from mrjs.stores.base import Buffer, Sink, Source, Writer
-from mrjs.stores.files.framing import framing_of
+from mrjs.stores.files.framing import Framing, framing_of
 from mrjs.stores.files.paths import check_ending, status_of, suggest
 from mrjs.stores.files.source import FileSource
 
@@ -109,10 +109,11 @@ class RecordsSink(_StagedSink):
 class TextSink(_StagedSink):
     """JSON Lines, or a JSON array with one record on each line."""
 
-    def __init__(self, name: str, json_format: JsonFormat) -> None:
+    def __init__(self, name: str, json_format: JsonFormat | None) -> None:
+        """With no `json_format` it takes plain text, whatever its name."""
         self.name = name
-        self.format = json_format
-        self._framing = framing_of(name)
+        self.format = json_format or "relaxed"
+        self._framing = framing_of(name) if json_format else Framing()
         self._is_empty = True
 
     @abstractmethod
@@ -135,7 +136,7 @@ class TextSink(_StagedSink):
 class StreamSink(TextSink):
     """A pipe, a device or, with no path, stdout. A job that fails writes nothing to it."""
 
-    def __init__(self, path: str | None, json_format: JsonFormat) -> None:
+    def __init__(self, path: str | None, json_format: JsonFormat | None) -> None:
         super().__init__(path or "stdout", json_format)
         self._path = path
 
@@ -158,7 +159,7 @@ class StreamSink(TextSink):
 class FileSink(TextSink):
     """A regular file, written beside its place and then renamed into it."""
 
-    def __init__(self, path: str, json_format: JsonFormat) -> None:
+    def __init__(self, path: str, json_format: JsonFormat | None) -> None:
         super().__init__(path, json_format)
         self._path = os.path.realpath(path)
         folder, name = os.path.split(self._path)
@@ -200,7 +201,7 @@ class FileSink(TextSink):
         return open(os.open(self._staged_path, flags, permissions), "wb")
 
 
-def open_file_sink(text: str, json_format: JsonFormat) -> TextSink:
+def open_file_sink(text: str, json_format: JsonFormat | None) -> TextSink:
     path = os.path.expanduser(text)
     if os.path.isdir(path) or path.endswith(os.sep):
         example = os.path.join(text, "out.jsonl")
@@ -214,5 +215,6 @@ def open_file_sink(text: str, json_format: JsonFormat) -> TextSink:
         raise UsageError(f"{text} is read-only. Change its permissions, or write to another file.")
     if exists and (not os.path.isfile(path) or _DESCRIPTOR.fullmatch(os.path.abspath(path))):
         return StreamSink(path, json_format)
-    check_ending(path, "Give the output one of those endings.")
+    if json_format:
+        check_ending(path, "Give the output one of those endings.")
     return FileSink(path, json_format)

@@ -45,18 +45,19 @@ class _PartWriter(Writer):
 
 
 class HdfsSink(Sink):
-    def __init__(self, text: str, json_format: JsonFormat) -> None:
+    def __init__(self, text: str, json_format: JsonFormat | None) -> None:
         self._target = Address.parse(text)
         self.name = str(self._target)
-        self.format = json_format
+        self.format = json_format or "relaxed"
         self._purpose = f"write {self.name}"
-        self._framing = framing_of(self.name)
+        self._framing = framing_of(self.name) if json_format else Framing()
         self._staging = self._target.parent.child(f".mrjs-{os.urandom(8).hex()}")
         self._backup = self._staging.child("old")
         self._parts: list[str] = []
         self._size = 0
         self._is_replacing = False
-        check_ending(self.name, "Give the output one of those endings.")
+        if json_format:
+            check_ending(self.name, "Give the output one of those endings.")
         with before_any_work():
             #: The file that is there now.
             self.old, folder = entries_at(self._purpose, self._target, self._target.parent)
