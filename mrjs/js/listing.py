@@ -12,6 +12,12 @@ from mrjs.js.throws import traced
 _LINE_END = re.compile("\r\n|[\r\n\u2028\u2029]")
 
 
+class Rewritten(Script, frozen=True):
+    """A script that mrjs has changed within its lines. Messages quote the original."""
+
+    original: str = ""
+
+
 class Listing:
     def __init__(self, scripts: Sequence[Script]) -> None:
         self._scripts: list[tuple[int, Script]] = []
@@ -40,7 +46,8 @@ class Listing:
         """A line's place, as `geo.js:12`, and its text."""
         for first, script in reversed(self._scripts):
             if line is not None and line >= first:
-                lines = _LINE_END.split(script.source.rstrip())
+                source = script.original if isinstance(script, Rewritten) else script.source
+                lines = _LINE_END.split(source.rstrip())
                 index = min(line - first, len(lines) - 1)
                 return f"{script.file}:{script.line + index}", lines[index].strip()
         return (self._scripts[0][1].file if self._scripts else ""), ""

@@ -153,8 +153,8 @@ class StageRun(Run):
         # One call can emit without bound, and nothing is passed on until the engine returns.
         with SpooledTemporaryFile(_SPOOL_IN_MEMORY) as spool:
 
-            def write(data: bytes, channel: str = MAIN, records: str = "0") -> None:
-                written.append((channel, spool.write(data), int(records)))
+            def write(data: bytes, records: str = "0", *channel: str) -> None:
+                written.append((" ".join(channel) or MAIN, spool.write(data), int(records)))
 
             with self.stage.open(
                 self._setting,

@@ -40,3 +40,13 @@ export function query(name, parameters = {}) {
   body.text(stringify(parameters));
   return parse(ask(name, body.content()).toString());
 }
+
+/**
+ * Hands over records for one of the stage's outputs.
+ * @param {string} channel
+ * @param {Bytes} batch
+ * @param {number} count
+ */
+export function writeBatch(channel, batch, count) {
+  ask(`write ${count} ${channel}`, batch.content());
+}

@@ -1,7 +1,8 @@
 // What scripts log: `console`, `print`, and the loggers of log4j and commons-logging.
 
+import { Bytes } from "./bytes.js";
 import { counts } from "./counts.js";
-import { query } from "./host.js";
+import { query, writeBatch } from "./host.js";
 import { toJson } from "./json/write.js";
 import { provide } from "./provide.js";
 import { settings } from "./settings.js";
@@ -77,13 +78,41 @@ export function logger(name) {
   return made;
 }
 
+/** @type {Map<string, Bytes>} For each channel, the captured text that has not been written. */
+const captured = new Map();
+
+export function flushCaptures() {
+  for (const [channel, text] of captured) {
+    if (text.length) writeBatch(channel, text, 1);
+    text.length = 0;
+  }
+}
+
+/**
+ * A function that prints: to the file that captures its stream, or else to the log.
+ * @param {string} level
+ * @returns {(...values: any[]) => void}
+ */
+function printer(level, format = show) {
+  const channel = settings.captures?.[level === "warn" || level === "error" ? "stderr" : "stdout"];
+  if (channel === undefined) return writer("console", level, format);
+  const text = captured.get(channel) ?? new Bytes();
+  captured.set(channel, text);
+  return (...values) => {
+    text.text(`${values.map(format).join(" ")}\n`);
+    if (text.length > 1 << 20) flushCaptures();
+  };
+}
+
 /** @param {object} global */
 export function installLogging(global) {
-  const { trace, debug, info, warn, error } = logger("console");
+  const [debug, info, warn, error] = ["debug", "info", "warn", "error"].map((level) =>
+    printer(level),
+  );
   provide(global, {
-    console: { log: info, trace, debug, info, warn, error },
+    console: { log: info, trace: debug, debug, info, warn, error },
     print: info,
-    printjson: writer("console", "info", (value) =>
+    printjson: printer("info", (value) =>
       typeof value === "string" ? JSON.stringify(value) : show(value),
     ),
   });

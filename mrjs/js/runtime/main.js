@@ -12,6 +12,7 @@ import { CopyStage } from "./stages/copy.js";
 import { IndexStage } from "./stages/index.js";
 import { MapStage } from "./stages/map.js";
 import { ReduceStage } from "./stages/reduce.js";
+import { RowsStage } from "./stages/rows.js";
 import { SortedStage, SortStage } from "./stages/sort.js";
 
 const STAGES = {
@@ -19,6 +20,7 @@ const STAGES = {
   reduce: ReduceStage,
   sort: SortStage,
   sorted: SortedStage,
+  rows: RowsStage,
   copy: CopyStage,
   index: IndexStage,
 };

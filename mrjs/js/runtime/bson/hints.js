@@ -73,6 +73,16 @@ export function noteType(container, name, type, value) {
 }
 
 /**
+ * @param {any} container
+ * @param {string} name
+ */
+export function forgetType(container, name) {
+  const hints = container[HINTS];
+  if (hints?.doubles) hints.doubles[name] = undefined;
+  if (hints?.longs) hints.longs[name] = undefined;
+}
+
+/**
  * Whether a field's name calls for the `order` hint: it starts with a digit or a dollar.
  * @param {string} name
  */

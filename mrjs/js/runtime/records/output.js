@@ -7,7 +7,7 @@ import { DOCUMENT, OBJECT_ID } from "../bson/tags.js";
 import { isDocument, resolve } from "../bson/values.js";
 import { findElement } from "../bson/walk.js";
 import { Bytes } from "../bytes.js";
-import { ask } from "../host.js";
+import { writeBatch } from "../host.js";
 import { preview, writeJson } from "../json/write.js";
 import { readHex } from "../radix.js";
 import { MONGODB, settings } from "../settings.js";
@@ -93,16 +93,30 @@ export class RecordWriter {
   }
 
   /**
+   * Writes a script's object as a record, with the `_id` that it may need.
+   * @param {any} fields
+   */
+  document(fields) {
+    const start = this.out.open();
+    if (!ownsField.call(fields, "_id")) this.addId();
+    this.out.fields(fields);
+    this.end(start);
+  }
+
+  addId() {
+    if (this.id === null) return;
+    this.out.copy(this.id.array, 0, this.id.length);
+    this.nextId();
+  }
+
+  /**
    * Writes an encoded document as it is, but for the `_id` that it may need.
    * @param {Bytes} source
    * @param {number} from
    */
   copy(source, from) {
     const start = this.out.open();
-    if (this.id !== null && findElement(source, from, "_id") < 0) {
-      this.out.copy(this.id.array, 0, this.id.length);
-      this.nextId();
-    }
+    if (this.id !== null && findElement(source, from, "_id") < 0) this.addId();
     this.out.copy(source.array, from + 4, from + source.view.getInt32(from, true) - 1);
     this.end(start);
   }
@@ -142,7 +156,7 @@ export class RecordWriter {
 
   flush() {
     const batch = this.text ?? this.out;
-    if (this.count) ask(`write ${this.channel} ${this.count}`, batch.content());
+    if (this.count) writeBatch(this.channel, batch, this.count);
     batch.length = this.count = 0;
   }
 }

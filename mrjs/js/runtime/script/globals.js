@@ -33,6 +33,8 @@ import { call, emit } from "./calls.js";
 import { ARRAY_METHODS } from "./streams.js";
 
 const MAX_COUNTERS = 10000;
+/** @type {Set<string>} The globals that are there before any variable or script. */
+export const BUILT_INS = new Set();
 
 /**
  * The shell's constructors work with or without `new`.
@@ -136,5 +138,6 @@ export function installGlobals(global) {
     _context: { counter, task: settings.task, job: settings.job },
     _memoryOptimization: false,
   });
+  for (const name of Object.getOwnPropertyNames(global)) BUILT_INS.add(name);
   installVariables(global);
 }

@@ -1,0 +1,76 @@
+// The types of a `rows` step's outputs. Each converter gives undefined for what it cannot convert.
+
+import { formatInstant, millisOf, parseInstant } from "../bson/instants.js";
+import { Double, NumberDecimal, NumberLong } from "../bson/numbers.js";
+import { resolve } from "../bson/values.js";
+import { Wrapper } from "../bson/wrappers.js";
+import { toJson } from "../json/write.js";
+
+const NUMBER = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
+
+/**
+ * A number's own digits, which a double might round.
+ * @param {any} value
+ */
+function digitsOf(value) {
+  if (typeof value === "boolean") return value ? "1" : "0";
+  if (typeof value === "object" && !(value instanceof Wrapper)) return undefined;
+  const text = String(value).trim();
+  return NUMBER.test(text) ? text : undefined;
+}
+
+/** @param {any} value */
+function numberOf(value) {
+  if (typeof value === "number") return value;
+  const digits = digitsOf(value);
+  return digits === undefined ? undefined : Number(digits);
+}
+
+/** @type {Record<string, (value: any) => any>} */
+const CONVERTERS = {
+  string(value) {
+    if (typeof value !== "object" || value instanceof Wrapper) return String(value);
+    return value instanceof Date ? formatInstant(Number(millisOf(value))) : toJson(value);
+  },
+  int(value) {
+    const number = numberOf(value);
+    return number !== undefined && (number | 0) === number ? number | 0 : undefined;
+  },
+  long(value) {
+    const number = numberOf(value);
+    if (Number.isSafeInteger(number)) return new NumberLong(number);
+    return new NumberLong(digitsOf(value) ?? "");
+  },
+  double(value) {
+    const number = numberOf(value);
+    return number !== undefined && Number.isInteger(number) ? new Double(number) : number;
+  },
+  decimal: (value) =>
+    value instanceof NumberDecimal ? value : new NumberDecimal(digitsOf(value) ?? ""),
+  boolean(value) {
+    if (typeof value === "boolean") return value;
+    const text =
+      typeof value === "object" && !(value instanceof Wrapper) ? "" : String(value).trim();
+    if (/^(true|1)$/i.test(text)) return true;
+    return /^(false|0)$/i.test(text) ? false : undefined;
+  },
+  date(value) {
+    if (typeof value === "string") return parseInstant(value.trim());
+    const date = typeof value === "number" ? new Date(value) : value;
+    millisOf(date);
+    return date;
+  },
+};
+
+/**
+ * @param {string} type
+ * @param {any} value Neither null nor undefined.
+ */
+export function convert(type, value) {
+  if (type === "any") return value;
+  try {
+    return CONVERTERS[type](typeof value === "object" ? resolve(value) : value);
+  } catch {
+    return undefined;
+  }
+}

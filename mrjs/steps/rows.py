@@ -1,0 +1,83 @@
+"""The `rows` step: a script that sees each row's fields as variables."""
+
+from collections.abc import Mapping
+from functools import partial
+
+from mrjs.errors import UsageError
+from mrjs.job.spec import RowsStep, Script
+from mrjs.js import syntax
+from mrjs.js.listing import Rewritten
+from mrjs.js.variables import Names, with_global_variables
+from mrjs.report import Summary
+from mrjs.steps.planning import Planning
+from mrjs.steps.stage import ERRORS, Stage
+from mrjs.stores.locate import open_text_sink
+
+
+def lay_out(step: RowsStep, planning: Planning) -> None:
+    given = [script for script in (step.before, step.each, step.after) if script]
+    names = Names()
+    try:
+        for script in given:
+            names.add(syntax.parse(script.source))
+        each, variables = with_global_variables(step.each.source if step.each else "", step.output)
+    except syntax.UnclearError:
+        # The engine words a syntax error best. `before` is not run: it may have effects.
+        wrapped = [_function("unused", script, script.source) for script in given]
+        with Stage("copy", wrapped).open(planning.setting):
+            raise UsageError(f"The scripts of step {step.name} are too large or unusual.") from None
+    functions = [_function("__each", step.each, each)] if step.each else []
+    if step.after:
+        functions.append(_function("__after", step.after, step.after.source))
+    with Stage("copy", functions).open(planning.setting):
+        pass
+
+    captures = {
+        stream: planning.add_sink(open_text_sink(text), f"{step.name} {stream}")
+        for stream, text in (("stdout", step.stdout), ("stderr", step.stderr))
+        if text and not planning.job.debug
+    }
+    settings = {
+        "rows": {
+            "output": list(step.output.items()),
+            "enforce_type": step.enforce_type,
+            "keep_input": step.keep_input,
+            "used": sorted(names.used | variables),
+            "called": sorted(names.called),
+            "members": [[name, sorted(members)] for name, members in names.members.items()],
+            "written": sorted(names.written),
+        },
+        "captures": captures,
+        "need": None,
+    }
+    stage = Stage(
+        "rows",
+        [*([step.before] if step.before else []), *functions],
+        settings,
+        {"variables": planning.job.variables | step.variables},
+        sides=[ERRORS, *captures.values()],
+        conclude=partial(_conclude, step.name),
+    )
+    if tasks := step.parallelism or (1 if step.before or step.after else None):
+        planning.layout.set_tasks(tasks)
+    planning.layout.add(stage)
+
+
+def _function(name: str, script: Script, body: str) -> Script:
+    return Rewritten(f"function {name}() {{{body}\n}}", script.file, script.line, script.source)
+
+
+def _conclude(step: str, tallies: Mapping[str, int], summary: Summary) -> None:
+    """runtime/rows/ makes the tallies, each named by a word and then a field."""
+    for label, count in sorted(tallies.items()):
+        kind, _, name = label.partition(" ")
+        if kind == "unconverted":
+            summary.steps.setdefault(step, {})[f"{name} not converted"] = count
+            summary.counts["not_converted"] = summary.counts.get("not_converted", 0) + count
+        elif kind == "wanted" and tallies.get("rows") and not tallies.get(f"seen {name}"):
+            summary.warnings.append(f"Step {step} reads {name}, but no row had that field.")
+        elif kind == "dropped" and tallies.get(f"seen {name}"):
+            summary.warnings.append(
+                f"Step {step} set {name} in {count:,} rows that lack that field, to no effect. "
+                "List it under output to add it."
+            )
