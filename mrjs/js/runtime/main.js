@@ -4,15 +4,18 @@ import { bridge } from "./bridge.js";
 import { counters, counts, tallies } from "./counts.js";
 import { checkSelection, evaluate, functions } from "./inspect.js";
 import { installShell, recordedCommand } from "./mongodb/shell.js";
+import { syntaxErrors } from "./rules/compile.js";
 import { checkStrayEmits } from "./script/calls.js";
 import { describeCall, describeError, isOutOfMemory, thrown } from "./script/failures.js";
 import { installGlobals } from "./script/globals.js";
 import { settings } from "./settings.js";
 import { CopyStage } from "./stages/copy.js";
 import { IndexStage } from "./stages/index.js";
+import { LocatedStage } from "./stages/located.js";
 import { MapStage } from "./stages/map.js";
 import { ReduceStage } from "./stages/reduce.js";
 import { RowsStage } from "./stages/rows.js";
+import { RulesStage } from "./stages/rules.js";
 import { SortedStage, SortStage } from "./stages/sort.js";
 
 const STAGES = {
@@ -23,6 +26,8 @@ const STAGES = {
   rows: RowsStage,
   copy: CopyStage,
   index: IndexStage,
+  located: LocatedStage,
+  rules: RulesStage,
 };
 const { stringify } = JSON;
 
@@ -36,6 +41,7 @@ const COMMANDS = {
   checkSelection,
   describeCall,
   recordedCommand,
+  syntaxErrors,
   /** @param {keyof typeof STAGES} kind */
   start(kind) {
     stage = new STAGES[kind]();

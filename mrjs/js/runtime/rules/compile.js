@@ -1,0 +1,48 @@
+// Makes one function of all the rules, so that the engine optimises each where it stands.
+
+/**
+ * @typedef {object} Rule From steps/rules.py.
+ * @property {string} source An expression in parentheses.
+ * @property {boolean} isolated Whether it may change the row, and so needs a copy of its own.
+ * @property {string | number} code
+ * @property {string} message
+ * @property {string} place
+ *
+ * @typedef {{rule: number, row(): any}} Cursor The rule to start at, and a source of fresh rows.
+ */
+
+/**
+ * The result says whether all rules from the cursor on are true. If one is not, or throws, the
+ * cursor is left at it.
+ * @param {Rule[]} rules
+ * @param {string[]} names What rules call the row.
+ * @returns {(row: any, cursor: Cursor) => boolean}
+ */
+export function compile(rules, names) {
+  const cases = rules.map(({ source, isolated }, index) => {
+    const row = isolated ? "__cursor.row()" : "__row";
+    const variables = names.map((name, i) => `${name} = ${i ? names[0] : row}`);
+    return `case ${index}: {
+      __cursor.rule = ${index};
+      const ${variables.join()};
+      if (${source} !== true) return false;
+    }`;
+  });
+  const body = `"use strict"; switch (__cursor.rule) {${cases.join("")}} return true;`;
+  return /** @type {any} */ (Function("__row", "__cursor", body));
+}
+
+/**
+ * What the engine has against each expression, or null. None of them is run.
+ * @param {string[]} sources
+ */
+export function syntaxErrors(sources) {
+  return sources.map((source) => {
+    try {
+      Function(`"use strict"; return ${source};`);
+      return null;
+    } catch (error) {
+      return String(error);
+    }
+  });
+}

@@ -1,0 +1,65 @@
+// The functions that rules have from JEXL.
+
+import { isDocument } from "../bson/values.js";
+import { preview } from "../json/write.js";
+
+const MAX_PATTERNS = 1000;
+/** @type {Map<string, RegExp>} */
+const patterns = new Map();
+
+/** @param {any} value */
+function size(value) {
+  if (value === null || value === undefined) return 0;
+  if (typeof value === "string" || Array.isArray(value)) return value.length;
+  if (isDocument(value)) return Object.keys(value).length;
+  throw new TypeError(`size takes text, an array or a document, not ${preview(value)}`);
+}
+
+/** @param {any} value */
+function empty(value) {
+  if (typeof value === "string" || Array.isArray(value)) return value.length === 0;
+  return value === null || value === undefined || (isDocument(value) && size(value) === 0);
+}
+
+/**
+ * @param {any} value
+ * @param {any} pattern
+ */
+function matches(value, pattern) {
+  if (Array.isArray(pattern)) return pattern.includes(value);
+  if (value === null || value === undefined) return false;
+  const expression = whole(pattern instanceof RegExp ? inlineFlags(pattern) : pattern);
+  expression.lastIndex = 0;
+  return expression.test(String(value));
+}
+
+/** @param {RegExp} pattern */
+function inlineFlags({ flags, source }) {
+  return `(?${flags.replace(/[dgy]/g, "")})${source}`;
+}
+
+/**
+ * An expression that matches only the whole of a text. As in Java, `(?i)` may lead the pattern.
+ * @param {any} pattern
+ */
+function whole(pattern) {
+  const known = patterns.get(pattern);
+  if (known) return known;
+  if (typeof pattern !== "string") {
+    throw new TypeError(`matches takes a pattern or an array, not ${preview(pattern)}`);
+  }
+  const [lead, given] = /^\(\?([imsuv]*)\)/.exec(pattern) ?? ["", ""];
+  const source = pattern.slice(lead.length);
+  const escapes = source.match(/\\./gs) ?? [];
+  // JavaScript would take each of these for a plain letter.
+  const foreign = escapes.find((found) => /[AEGHQRVXZaehz]/.test(found));
+  if (foreign) throw new SyntaxError(`patterns in JavaScript have no ${foreign}: ${source}`);
+  const unicode = escapes.some((found) => /p/i.test(found)) && !/[uv]/.test(given);
+  const checked = new RegExp(source, unicode ? `${given}u` : given);
+  const expression = new RegExp(`(?:${source})(?![^])`, `${checked.flags}y`);
+  if (patterns.size === MAX_PATTERNS) patterns.clear();
+  patterns.set(pattern, expression);
+  return expression;
+}
+
+export const RULE_FUNCTIONS = { empty, size, matches };

@@ -1,0 +1,82 @@
+// Tries the rules on each record, and sends its bytes on or to the rejects.
+
+import { tallies } from "../counts.js";
+import { provide } from "../provide.js";
+import { RecordWriter } from "../records/output.js";
+import { enter } from "../script/calls.js";
+import { describeError, isOutOfMemory } from "../script/failures.js";
+import { Mapper } from "../script/mapper.js";
+import { settings } from "../settings.js";
+import { compile } from "./compile.js";
+import { RULE_FUNCTIONS } from "./functions.js";
+import { Rejects } from "./rejects.js";
+
+/** @param {string} name */
+function tally(name) {
+  tallies.set(name, (tallies.get(name) ?? 0) + 1);
+}
+
+export class Judge extends Mapper {
+  constructor() {
+    super(compile(settings.rules, settings.row_names));
+    /** @type {import("./compile.js").Rule[]} */
+    this.rules = settings.rules;
+    this.rule = 0;
+    this.failedTallies = this.rules.map((_, index) => `failed ${index}`);
+    this.output = new RecordWriter();
+    this.rejects = settings.rejects === null ? null : new Rejects(settings.rejects);
+    // A job's variable of the same name wins.
+    for (const [name, value] of Object.entries(RULE_FUNCTIONS)) {
+      if (!(name in globalThis)) provide(globalThis, { [name]: value });
+    }
+  }
+
+  row() {
+    return this.reader.document(this.batch.source, this.batch.starts[this.index]);
+  }
+
+  /**
+   * @override
+   * @param {number} index
+   */
+  apply(index) {
+    const { run, batch } = this;
+    this.index = index;
+    this.rule = 0;
+    enter(this, this);
+    const row = this.row();
+    let passed = true;
+    do {
+      let error = null;
+      try {
+        if (run(row, this)) break;
+      } catch (thrown) {
+        if (isOutOfMemory(thrown)) throw thrown;
+        error = describeError(thrown).message;
+        tally(`threw ${this.rule}`);
+      }
+      passed = false;
+      tally(this.failedTallies[this.rule]);
+      this.rejects?.write(batch.source, batch.starts[index], this.rules[this.rule], error);
+    } while (settings.run_all && ++this.rule < this.rules.length);
+    if (passed) this.output.copy(batch.source, batch.starts[index]);
+    else tally("rows");
+  }
+
+  /** @override */
+  describe() {
+    return { ...super.describe(), function: `the rule at ${this.rules[this.rule].place}` };
+  }
+
+  /** @returns {never} */
+  emit() {
+    throw new Error("a rule cannot emit");
+  }
+
+  settle() {}
+
+  flush() {
+    this.output.flush();
+    this.rejects?.writer.flush();
+  }
+}
