@@ -13,7 +13,7 @@ import orjson
 
 from mrjs import summary_file
 from mrjs.errors import ScriptError, StoreError
-from mrjs.job.load import checked, load_job, new_job
+from mrjs.job.load import JobSource, checked, load_job, new_job
 from mrjs.job.options import OPTIONS
 from mrjs.job.spec import Job, Script
 from mrjs.report import LogEntry, Observer, Summary
@@ -25,13 +25,11 @@ from mrjs.steps.stage import MAIN
 from mrjs.stores.files.sinks import RecordsSink
 
 
-def run(
-    job: str | os.PathLike[str], *, observer: Observer | None = None, **options: Any
-) -> Summary:
-    """Runs a job. The options are the flags of `mrjs run`, with underscores.
+def run(job: JobSource, *, observer: Observer | None = None, **options: Any) -> Summary:
+    """Runs a job: a file, or a dict like a job file.
 
-    With no `output`, iterate over the summary for the records. A failure raises `mrjs.Error`, and
-    leaves the output as it was.
+    The options are the flags of `mrjs run`, with underscores. With no `output`, iterate over the
+    summary for the records. A failure raises `mrjs.Error`, and leaves the output as it was.
     """
     observer = observer or Observer()
     return execute(load(job, options, observer), observer)
@@ -67,7 +65,7 @@ def map_reduce(
     return execute(checked(job), observer or Observer())
 
 
-def load(path: str | os.PathLike[str], options: Mapping[str, Any], observer: Observer) -> Job:
+def load(source: JobSource, options: Mapping[str, Any], observer: Observer) -> Job:
     def as_command(script: Script, job: Job) -> Job | None:
         is_json = script.file.lower().endswith(".json")
         # Other jobs do not wait for these imports.
@@ -79,7 +77,7 @@ def load(path: str | os.PathLike[str], options: Mapping[str, Any], observer: Obs
         found = from_json(script, job) if is_json else from_shell(script, job, observer)
         return applied(found, job) if found else None
 
-    return load_job(path, options, as_command)
+    return load_job(source, options, as_command)
 
 
 def execute(job: Job, observer: Observer) -> Summary:

@@ -65,10 +65,27 @@ def run(tmp_path_factory):
     def run(script, input=({"_id": 1},), **options):
         folder = tmp_path_factory.mktemp("job")
         (folder / "job.js").write_text(script, encoding="utf-8")
-        if isinstance(input, list | tuple) and all(isinstance(item, dict) for item in input):
-            lines = (json_util.dumps(record, json_options=CANONICAL) + "\n" for record in input)
-            input = folder / "input.jsonl"
-            input.write_text("".join(lines), encoding="utf-8")
-        return mrjs.run(folder / "job.js", input=input, **{"runner": "inline", **options})
+        options = {"runner": "inline", **options}
+        return mrjs.run(folder / "job.js", input=as_source(input, folder), **options)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def pipeline(tmp_path_factory):
+    """As `run`, for a list of steps as a job file would give them."""
+
+    def pipeline(steps, input=({"_id": 1},), **options):
+        job = {"steps": steps, "input": as_source(input, tmp_path_factory.mktemp("job"))}
+        return mrjs.run(job, **{"runner": "inline", **options})
+
+    return pipeline
+
+
+def as_source(input, folder):
+    if not (isinstance(input, list | tuple) and all(isinstance(item, dict) for item in input)):
+        return input
+    lines = (json_util.dumps(record, json_options=CANONICAL) + "\n" for record in input)
+    path = folder / "input.jsonl"
+    path.write_text("".join(lines), encoding="utf-8")
+    return path

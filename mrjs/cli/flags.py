@@ -9,6 +9,12 @@ _DEFAULTS = Job(title="", steps=[])
 
 
 def add_job_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--set",
+        metavar="PATH=VALUE",
+        action="append",
+        help="override a value of the job, such as steps.check.run_all=true; repeatable",
+    )
     _add_input(parser)
     _add_script(parser)
     _add_output(parser)

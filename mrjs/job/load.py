@@ -7,73 +7,105 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from mrjs.errors import UsageError, did_you_mean, redact
+from mrjs.errors import UsageError, redact
+from mrjs.job.files import JOB_ENDINGS, looks_like_path, read_text, similar_file
 from mrjs.job.options import read_options
+from mrjs.job.overrides import expand_shorthand, override
+from mrjs.job.settings import query_caches, read_settings, start_files
 from mrjs.job.spec import Job, MapReduceStep, Script
+from mrjs.job.steps import read_steps
+from mrjs.job.tree import Node, Origin
 
-MAX_SCRIPT_MB = 10
+#: A path, or what a job file would hold.
+JobSource = str | os.PathLike[str] | Mapping[str, Any]
+#: Completes a job whose file holds a `mapReduce` command, which takes an engine.
+AsCommand = Callable[[Script, Job], Job | None]
 
 
 def load_job(
-    job: str | os.PathLike[str],
-    options: Mapping[str, Any],
-    as_command: Callable[[Script, Job], Job | None] = lambda *_: None,
+    job: JobSource, options: Mapping[str, Any], as_command: AsCommand | None = None
 ) -> Job:
-    """`as_command` completes the job if its file holds a command, which takes an engine."""
-    if not isinstance(job, str | os.PathLike):
-        raise UsageError(f"The job must be the path of a .js file, not {type(job).__name__}.")
-    path = Path(job)
-    if path.suffix.lower() not in (".js", ".json"):
-        # As it was typed: a path has lost the "//" by which a connection string is known.
-        typed = redact(os.fspath(job))
-        raise UsageError(
-            f"The job must be a .js file or a .json command, and {typed} is not."
-            + _similar_script(path)
-        )
-    script = read_script(path)
-    loaded = new_job(path.stem, options)
-    return checked(as_command(script, loaded) or replace(loaded, steps=[MapReduceStep([script])]))
+    flags = dict(options)
+    tree, script = _read(job)
+    override(tree, flags.pop("set", None) or {})
+    return _job(tree, script, read_options(flags), {}, as_command)
+
+
+def load_child(path: Path, overrides: Mapping[str, Any], inherited: Mapping[str, Any]) -> Job:
+    """The job of a subjob step. The `inherited` options apply where it sets none."""
+    tree, script = _read(path)
+    override(tree, overrides, tree.origin.folder, f"{path}: the override")
+    return _job(tree, script, {}, read_options(inherited), None)
 
 
 def new_job(title: str, options: Mapping[str, Any]) -> Job:
     """`options` are the keyword arguments of `mrjs.run`. One that is None was not given."""
-    job = Job(title=title, steps=[], **read_options(options))
-    _check_timezone(job.timezone)
-    return job
+    return Job(title=title, steps=[], **read_options(options))
 
 
-def read_script(path: Path) -> Script:
-    limit = MAX_SCRIPT_MB * 2**20
-    try:
-        with path.open("rb") as file:
-            content = file.read(limit + 1)
-    except FileNotFoundError:
-        raise UsageError(f"The script {path} does not exist.{_similar_script(path)}") from None
-    except OSError as error:
-        raise UsageError(f"The script {path} cannot be read: {error.strerror}.") from None
-    if len(content) > limit:
+def _read(job: JobSource) -> tuple[Node, Script | None]:
+    """The settings in a job file; or none, and the text of a script or a command."""
+    if isinstance(job, Mapping):
+        return Node.of(job, Origin("job")), None
+    if not isinstance(job, str | os.PathLike):
+        raise UsageError(f"The job must be a path or a dict, not {type(job).__name__}.")
+    path = Path(job)
+    ending = path.suffix.lower()
+    if ending not in JOB_ENDINGS:
+        # As it was typed: a path has lost the "//" by which a connection string is known.
         raise UsageError(
-            f"The script {path} is larger than {MAX_SCRIPT_MB} MB. "
-            "Move its data to a file, and look that up with --cache."
+            f"The job must be a .js, .yaml or .json file, and {redact(os.fspath(job))} is not."
+            + similar_file(path)
         )
-    try:
-        return Script(content.decode("utf-8-sig"), str(path))
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise UsageError(f"{path}:{line} is not UTF-8 text. Save the script as UTF-8.") from None
+    origin = Origin(str(path), os.path.dirname(path))
+    if ending == ".js":
+        return Node({}, origin), read_text(path, "script")
+    from mrjs.job.parse import parse_json, parse_yaml
+
+    text = read_text(path, "job file")
+    tree = (parse_json if ending == ".json" else parse_yaml)(text.source, origin)
+    if tree.mapping("a job file").keys() & {"mapReduce", "mapreduce"} and ending == ".json":
+        return Node({}, origin), text
+    return tree, None
 
 
-def _similar_script(path: Path) -> str:
-    try:
-        names = [name for name in os.listdir(path.parent) if name.endswith((".js", ".json"))]
-    except OSError:
-        return ""
-    return did_you_mean(path.name, names)
+def _job(
+    tree: Node,
+    script: Script | None,
+    flags: dict[str, Any],
+    inherited: dict[str, Any],
+    as_command: AsCommand | None,
+) -> Job:
+    own = read_settings(tree) if script else read_settings(tree, "steps", "script")
+    if "query" not in flags and (caches := query_caches(tree)):
+        own["cache"] = caches | own.get("cache", {})
+    settings = _over(_over({"title": Path(tree.origin.name).stem} | inherited, own), flags)
+    job = Job(steps=[], files=[tree.origin.name, *start_files(tree)], **settings)
+    if script:
+        command = as_command(script, job) if as_command else None
+        return checked(command or replace(job, steps=[MapReduceStep([script])]))
+    expand_shorthand(tree)
+    if "steps" not in tree.value:
+        raise tree.error("the job needs steps, or a script, and it holds no mapReduce command.")
+    return checked(replace(job, steps=read_steps(tree.value["steps"], tree.origin.folder)))
+
+
+def _over(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    merged = under | over
+    for key in under.keys() & over.keys() & {"variables", "cache"}:
+        merged[key] = under[key] | over[key]
+    if "input" in over:
+        merged.pop("start", None)
+    # A mode was chosen for a collection, and means nothing to a file that takes its place.
+    output = over.get("output", "")
+    if "mode" not in over and "://" not in output and (output == "-" or looks_like_path(output)):
+        merged.pop("mode", None)
+    return merged
 
 
 def checked(job: Job) -> Job:
     """The job, once its settings are known to fit together."""
-    if not job.input:
+    if not job.input and job.start is None:
         raise UsageError(
             "The job has no input. Name one with --input: db.collection, a file, or - for stdin."
         )
@@ -83,17 +115,3 @@ def checked(job: Job) -> Job:
     if job.mode and job.output in (None, "-") and not job.debug:
         raise UsageError(f"--mode {job.mode} needs --output with a collection or a file.")
     return job
-
-
-def _check_timezone(name: str) -> None:
-    if name == "UTC":
-        return
-    import zoneinfo
-
-    try:
-        zoneinfo.ZoneInfo(name)
-    except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
-        advice = did_you_mean(name, zoneinfo.available_timezones())
-        raise UsageError(
-            f"--timezone {name} is not an IANA time zone, such as Europe/Paris.{advice}"
-        ) from None

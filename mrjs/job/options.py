@@ -11,14 +11,14 @@ import msgspec
 from mrjs.errors import UsageError, did_you_mean, redact
 from mrjs.job.spec import Job
 
-_TYPES = {
+TYPES = {
     field.name: field.type
     for field in msgspec.structs.fields(Job)
-    if field.name not in ("title", "steps", "start")
+    if field.name not in ("title", "steps", "start", "files")
 }
 _ALIASES = {"var": "variables"}
-OPTIONS = (*_TYPES, *_ALIASES)
-_DOCUMENTS = ("query", "fields", "sort", "variables")
+OPTIONS = (*TYPES, *_ALIASES)
+_DOCUMENTS = ("query", "fields", "sort", "var", "variables", "start")
 _DOCUMENT_SYNTAX = re.compile(r"""[{}\[\]:"']""")
 
 
@@ -27,38 +27,59 @@ def read_options(options: Mapping[str, Any]) -> dict[str, Any]:
     settings: dict[str, Any] = {}
     for name, given in options.items():
         field = _ALIASES.get(name, name)
-        if field not in _TYPES:
-            advice = did_you_mean(name, OPTIONS)
+        if field not in TYPES:
+            advice = did_you_mean(name, [*OPTIONS, "set"])
             raise UsageError(f"There is no option named {name}.{advice}")
         if given is None:
             continue
-        value = _READERS[field](given) if field in _READERS else given
-        value = _validated(field, value)
+        flag = "--var" if field == "variables" else "--" + field.replace("_", "-")
+        value = read_option(field, given, flag)
         # Only `var` and `variables` can both set one field.
         settings[field] = settings[field] | value if field in settings else value
     return settings
 
 
-def _flag(field: str) -> str:
-    return "--var" if field == "variables" else "--" + field.replace("_", "-")
+def read_option(field: str, given: Any, label: str) -> Any:
+    """`label` is what messages call it: a flag, or a key of a job file."""
+    value = converted(label, _READERS[field](given) if field in _READERS else given, TYPES[field])
+    if field == "timezone":
+        _check_timezone(label, value)
+    return value
 
 
-def _validated(field: str, value: Any) -> Any:
-    flag = _flag(field)
+def converted(label: str, value: Any, annotation: Any) -> Any:
     # An unset shell variable must not select the default server, or every record.
     if isinstance(value, str) and not value.strip():
-        raise UsageError(f"{flag} is empty. Give it a value, or leave it out.")
+        raise UsageError(f"{label} is empty. Give it a value, or leave it out.")
+    if isinstance(value, dict) and get_origin(annotation) is dict:
+        for name, item in value.items():
+            if _choices(of_items := get_args(annotation)[1]):
+                converted(f"{label}.{name}", item, of_items)
     try:
-        value = msgspec.convert(value, _TYPES[field])
+        value = msgspec.convert(value, annotation)
     except msgspec.ValidationError as error:
-        if choices := _choices(_TYPES[field]):
+        if choices := _choices(annotation):
             advice = f"Use {' or '.join(choices)}.{did_you_mean(str(value), choices)}"
         else:
             advice = str(error).replace("`", "").replace(" | null", "") + "."
-        raise UsageError(f"{flag} cannot be {redact(repr(value)):.200}. {advice}") from None
-    if field in _DOCUMENTS and isinstance(value, dict):
-        _check_bson(flag, value)
+        raise UsageError(f"{label} cannot be {redact(repr(value)):.200}. {advice}") from None
+    if label.lstrip("-") in _DOCUMENTS and isinstance(value, dict):
+        _check_bson(label, value)
     return value
+
+
+def _check_timezone(label: str, name: str) -> None:
+    if name == "UTC":
+        return
+    import zoneinfo
+
+    try:
+        zoneinfo.ZoneInfo(name)
+    except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
+        advice = did_you_mean(name, zoneinfo.available_timezones())
+        raise UsageError(
+            f"{label} {name} is not an IANA time zone, such as Europe/Paris.{advice}"
+        ) from None
 
 
 def _choices(annotation: Any) -> tuple[str, ...]:
@@ -98,7 +119,7 @@ def _inputs(value: Any) -> list[Any]:
     return sources
 
 
-def _assignments(flag: str, form: str, value: Any) -> list[tuple[str, str]]:
+def assignments(flag: str, form: str, value: Any) -> list[tuple[str, str]]:
     pairs = []
     for item in _several(value):
         name, equals, text = item.partition("=") if isinstance(item, str) else ("", "", "")
@@ -111,7 +132,7 @@ def _assignments(flag: str, form: str, value: Any) -> list[tuple[str, str]]:
 
 def _caches(value: Any) -> dict[Any, Any]:
     if not isinstance(value, Mapping):
-        value = dict(_assignments("--cache", "NAME=SRC", value))
+        value = dict(assignments("--cache", "NAME=SRC", value))
     for name, source in value.items():
         if source == "":
             raise UsageError(f"--cache {name} has no source. Give db.collection or a file.")
@@ -120,8 +141,8 @@ def _caches(value: Any) -> dict[Any, Any]:
 
 def _variables(value: Any) -> dict[Any, Any]:
     if not isinstance(value, Mapping):
-        pairs = _assignments("--var", "NAME=VALUE", value)
-        value = {name: _json_or_text(name, text) for name, text in pairs}
+        pairs = assignments("--var", "NAME=VALUE", value)
+        value = {name: json_or_text(f"--var {name}", text) for name, text in pairs}
     for name in value:
         if not (isinstance(name, str) and name.replace("$", "_").isidentifier()):
             raise UsageError(
@@ -130,7 +151,7 @@ def _variables(value: Any) -> dict[Any, Any]:
     return dict(value)
 
 
-def _json_or_text(name: str, text: str) -> Any:
+def json_or_text(label: str, text: str) -> Any:
     def refuse(constant: str) -> NoReturn:
         raise ValueError(f"{constant} is not JSON")
 
@@ -145,7 +166,7 @@ def _json_or_text(name: str, text: str) -> Any:
     try:
         return json_util.loads(text, json_options=options)
     except Exception as error:  # Each malformed wrapper raises a type of its own.
-        raise UsageError(f"--var {name} is not valid Extended JSON: {error}") from None
+        raise UsageError(f"{label} is not valid Extended JSON: {error}") from None
 
 
 def _fields(value: Any) -> Any:

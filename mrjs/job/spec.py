@@ -92,6 +92,8 @@ Step = MapReduceStep | RowsStep | RulesStep | OperatorStep | SubjobStep
 class Job(Struct, kw_only=True, forbid_unknown_fields=True):
     title: str
     steps: list[Step]
+    #: The files that its settings were read from.
+    files: list[str] = []
 
     uri: str | None = None
     input: list[str] = []

@@ -1,0 +1,80 @@
+"""The files that a job is made of, and the paths that it names."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from mrjs.errors import UsageError, did_you_mean
+from mrjs.job.spec import Script
+from mrjs.job.tree import Node
+
+MAX_FILE_MB = 10
+JOB_ENDINGS = (".js", ".yaml", ".yml", ".json")
+
+#: These mark a file, so that `--output report.csv` never makes a collection named csv.
+_DATA_ENDINGS = (".jsonl", ".ndjson", ".json", ".bson", ".csv", ".tsv", ".arff", ".gz")
+_WILDCARD = re.compile(r"[*?\[]")
+
+
+def looks_like_path(text: str) -> bool:
+    """Whether this names files rather than `db.collection`."""
+    if "/" in text or text == "~" or os.path.splitext(text)[1].lower() in _DATA_ENDINGS:
+        return True
+    return _WILDCARD.search(text.partition(".")[0]) is not None
+
+
+def path_of(node: Node) -> Any:
+    """The file that a node names, from the working folder. What is no path is left as it is."""
+    text = node.text()
+    if not isinstance(text, str) or text.strip() in ("", "-") or "://" in text:
+        return text
+    return os.path.join(node.origin.folder, os.path.expanduser(text))
+
+
+def place_of(node: Node) -> Any:
+    """As `path_of`, for a source or a destination, which may be a collection."""
+    text, path = node.text(), path_of(node)
+    if not isinstance(text, str) or text == "-":
+        return text
+    if isinstance(node.value, os.PathLike) or (os.path.isfile(path) and not looks_like_path(text)):
+        return path if "/" in path else f"./{path}"
+    return path if looks_like_path(text) else text
+
+
+def read_named(node: Node, path: str, noun: str) -> Script:
+    try:
+        return read_text(Path(path), noun)
+    except UsageError as error:
+        raise node.error(str(error)) from None
+
+
+def read_text(path: Path, noun: str) -> Script:
+    limit = MAX_FILE_MB * 2**20
+    try:
+        with path.open("rb") as file:
+            content = file.read(limit + 1)
+    except FileNotFoundError:
+        raise UsageError(f"The {noun} {path} does not exist.{similar_file(path)}") from None
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", error)
+        raise UsageError(f"The {noun} {path} cannot be read: {reason}.") from None
+    if len(content) > limit:
+        raise UsageError(
+            f"The {noun} {path} is larger than {MAX_FILE_MB} MB. "
+            "Move its data to a file, and look that up with --cache."
+        )
+    try:
+        return Script(content.decode("utf-8-sig"), str(path))
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise UsageError(f"{path}:{line} is not UTF-8 text. Save the {noun} as UTF-8.") from None
+
+
+def similar_file(path: Path) -> str:
+    endings = (*JOB_ENDINGS, ".py", ".properties")
+    try:
+        names = [name for name in os.listdir(path.parent) if name.endswith(endings)]
+    except OSError:
+        return ""
+    return did_you_mean(path.name, names)
