@@ -8,6 +8,7 @@ export class RulesStage extends RecordStage {
     const judge = new Judge();
     super(judge, judge);
     // A row on which a rule throws is a reject, so --max-errors has nothing to set aside.
+    /** @type {import("../script/set_aside.js").SetAside | null} */
     this.setAside = null;
   }
 }
