@@ -13,7 +13,7 @@ from mrjs.steps.planning import Planning
 from mrjs.steps.rules_list import Entry, holds_rules, misspelling, spellings
 from mrjs.steps.stage import Feed, Setting, Stage, StageRun
 from mrjs.stores.base import Parallelism, Source
-from mrjs.stores.files.paths import ending, find_files
+from mrjs.stores.files.paths import find_files
 
 _QUOTING = 'Put a value that holds a separator or a " in double quotes, and double each " in it.'
 
@@ -24,9 +24,10 @@ def read_entries(step: RulesStep, planning: Planning) -> Iterator[Entry]:
             problem = misspelling(rule.fields, step.columns)
             yield Entry(rule.fields, f"{rule.file}:{rule.line}", problem)
         return
-    # Opening the source also keeps an output from replacing it. No output can be a .txt file.
-    sources = [] if ending(step.rules) == ".txt" else planning.open([step.rules])
-    if ending(step.rules) in (".csv", ".tsv", ".txt") and "://" not in step.rules:
+    ending = Path(step.rules).suffix.lower()
+    # Opening the source keeps an output from replacing it, but a .txt file is no source.
+    sources = [] if ending == ".txt" else planning.open([step.rules])
+    if ending in (".csv", ".tsv", ".txt") and "://" not in step.rules:
         for path in find_files(step.rules):
             yield from _text_entries(path, step.columns)
         return
@@ -64,7 +65,7 @@ def _text_entries(path: str, columns: Mapping[str, str]) -> Iterator[Entry]:
         if any(holds_rules(name.strip().strip('"'), columns) for name in header.split(separator)):
             yield from _table_entries(path, lines, separator)
             return
-    if header and ending(path) != ".txt":
+    if header and Path(path).suffix.lower() != ".txt":
         raise UsageError(
             f"{path}:{lines.index(header) + 1}: the header has no column {' or '.join(names)}. "
             "Start the file with the line rule,code,msg, or name its columns in the step's columns."
