@@ -16,8 +16,9 @@ from mrjs.job.selection import Selection
 Buffer = bytes | bytearray | memoryview
 
 #: bson: whole documents, one after another. array: one BSON array of documents, as in a cursor's
-#: reply. json: any stretch of UTF-8 text; a record may run on into the next batch.
-InputFormat = Literal["bson", "array", "json"]
+#: reply. json: any stretch of UTF-8 text; a record may run on into the next batch. dump: as bson,
+#: from a file, so that each record has a place. table: rows, as records/table.js takes them.
+InputFormat = Literal["bson", "array", "json", "dump", "table"]
 #: bson: whole documents. The others: one line of Extended JSON for each record.
 OutputFormat = Literal["bson", "relaxed", "canonical"]
 
@@ -42,7 +43,7 @@ class Split(ABC):
         """Roughly how much has been read, given the records and bytes so far."""
 
     def locate(self, offset: int) -> str | None:
-        """Where a byte of this split stands, for a message: `news.jsonl:12`."""
+        """Where a place in this split stands, for a message: `news.jsonl:12`."""
         return None
 
     def shipped(self, ship: Callable[[str], str]) -> "Split":

@@ -9,10 +9,10 @@ from bson.codec_options import CodecOptions, DatetimeConversion
 
 from mrjs.errors import UsageError
 
-_READING: CodecOptions[dict[str, Any]] = CodecOptions(
+READING: CodecOptions[dict[str, Any]] = CodecOptions(
     datetime_conversion=DatetimeConversion.DATETIME_MS
 )
-_WRITING = _READING.with_options(uuid_representation=UuidRepresentation.STANDARD)
+_WRITING = READING.with_options(uuid_representation=UuidRepresentation.STANDARD)
 
 
 def encode(document: Mapping[str, Any]) -> bytes:
@@ -23,4 +23,8 @@ def encode(document: Mapping[str, Any]) -> bytes:
 
 
 def decode(data: bytes) -> dict[str, Any]:
-    return bson.decode(data, _READING)
+    return bson.decode(data, READING)
+
+
+def decode_all(data: bytes | bytearray | memoryview) -> list[dict[str, Any]]:
+    return bson.decode_all(data, READING)

@@ -22,6 +22,11 @@ class File(ABC):
     #: If not, reaching a byte costs as much as reading all those before it.
     seekable: ClassVar[bool]
 
+    @property
+    def end(self) -> int:
+        """A place at or past the end of the content."""
+        return self.size
+
     @abstractmethod
     def blocks(self, start: int, end: int, size: int = BATCH) -> Generator[bytes, None, None]:
         """The bytes from `start` to `end`. Every block but the last is of the full size."""

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from mrjs.stores.files.paths import ending
+from mrjs.stores.files.paths import format_of
 
 
 class Framing(NamedTuple):
@@ -20,4 +20,4 @@ class Framing(NamedTuple):
 
 
 def framing_of(name: str) -> Framing:
-    return Framing(b"[\n", b",\n", b"\n]\n", b"[]\n") if ending(name) == ".json" else Framing()
+    return Framing(b"[\n", b",\n", b"\n]\n", b"[]\n") if format_of(name) == ".json" else Framing()

@@ -5,34 +5,30 @@ The records themselves are found in the engine, by records/json.js.
 
 import codecs
 import re
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 
 from mrjs.errors import StoreError
 from mrjs.stores.base import Buffer, Split
-from mrjs.stores.files.file import File
+from mrjs.stores.files.file import BATCH
+from mrjs.stores.files.part import WINDOW, Part, Reader, not_utf8
 
-_WINDOW = 1 << 16
 # A string holds no raw line break, and inside an array or an object a comma would stand between
 # the braces. So in valid JSON this is the gap between two records, however they are laid out.
 _GAP = re.compile(rb"\}[ \t\r]*\n\s*(?=\{)")
 
 
-@dataclass(frozen=True)
-class JsonFile:
-    file: File
-
+class JsonFile(Reader):
     def estimate_records(self) -> float:
         head = self._head()
         return (len(_GAP.findall(head)) + 1) * self.file.size / max(len(head), 1)
 
     def split(self, count: int) -> list[Split]:
-        """Up to `count` parts of about one size, and at least one."""
         file = self.file
         if not file.seekable:
-            bounds = pairwise([0, *self._aims(min(count, file.size // _WINDOW)), file.size])
+            bounds = pairwise([0, *self._aims(min(count, file.size // WINDOW)), file.end])
             return [_ScanningSplit(file, start, end, (start, end)) for start, end in bounds]
         first, is_array = _opening(self._head())
         cuts = [first]
@@ -47,11 +43,8 @@ class JsonFile:
         # Starting a little early finds the gap that ends just there.
         return (self.file.size * index // count - len(b"}\r\n") for index in range(1, count))
 
-    def _head(self) -> bytes:
-        return b"".join(self.file.blocks(0, min(self.file.size, _WINDOW)))
-
     def _next_record(self, position: int) -> int | None:
-        for block in self.file.blocks(position, self.file.size, _WINDOW):
+        for block in self.file.blocks(position, self.file.size, WINDOW):
             if cut := _cut(block, position, position):
                 return cut
             position += len(block)
@@ -71,12 +64,7 @@ def _cut(block: bytes, position: int, aim: int) -> int | None:
     return position + gap.end() if gap else None
 
 
-@dataclass
-class JsonSplit(Split):
-    file: File
-    start: int
-    end: int
-
+class JsonSplit(Part):
     format = "json"
 
     def read(self) -> Generator[Buffer, None, None]:
@@ -86,29 +74,17 @@ class JsonSplit(Split):
             with closing(self._blocks()) as blocks:
                 for block in blocks:
                     size += len(block)
-                    decoder.decode(block, final=self.start + size == self.end)
+                    decoder.decode(block)
                     yield block
+            decoder.decode(b"", final=True)
         except UnicodeDecodeError as error:
             place = self.locate(size - len(error.object) + error.start)
-            raise StoreError(
-                f"{place}: the text is not UTF-8 (byte 0x{error.object[error.start]:02x}: "
-                f"{error.reason}). If the file is in another encoding, such as UTF-16 or "
-                "Latin-1, save it as UTF-8."
-            ) from None
-
-    def fraction(self, records: int, size: int) -> float:
-        return size / (self.end - self.start) if self.end > self.start else 1.0
+            raise StoreError(f"{place}: {not_utf8(error)}") from None
 
     def locate(self, offset: int) -> str:
         before = self.file.blocks(0, min(self.start + offset, self.end))
         line = 1 + sum(block.count(b"\n") for block in before)
         return f"{self.file.name}:{line}"
-
-    def shipped(self, ship: Callable[[str], str]) -> Split:
-        return replace(self, file=self.file.shipped(ship))
-
-    def _blocks(self) -> Generator[bytes, None, None]:
-        return self.file.blocks(self.start, self.end)
 
 
 @dataclass
@@ -120,15 +96,15 @@ class _ScanningSplit(JsonSplit):
 
     aims: tuple[int, int]
 
-    def fraction(self, records: int, size: int) -> float:
+    def fraction(self, records: int, size: int) -> float | None:
         low, high = self.aims
-        return min(size / max(high - low, 1), 1.0)
+        return None if high > self.file.size else min(size / max(high - low, 1), 1.0)
 
-    def _blocks(self) -> Generator[bytes, None, None]:
+    def _blocks(self, size: int = BATCH) -> Generator[bytes, None, None]:
         low, high = self.aims
         start: int | None = None
         position = 0
-        with closing(self.file.blocks(0, self.file.size)) as blocks:
+        with closing(self.file.blocks(0, self.file.end, size)) as blocks:
             for block in blocks:
                 if position == 0:
                     first, is_array = _opening(block)
@@ -139,11 +115,11 @@ class _ScanningSplit(JsonSplit):
                     start = _cut(block, position, low)
                 end = None if is_array else _cut(block, position, high)
                 if start is not None:
-                    self.start, self.end = start, end or self.file.size
+                    self.start, self.end = start, end or self.file.end
                     if part := block[max(start - position, 0) : end and end - position]:
                         yield part
                 if end:
                     break
                 position += len(block)
-        if self.aims != (0, self.file.size):
+        if self.aims != (0, self.file.end):
             self.file.check_unchanged()

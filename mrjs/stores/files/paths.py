@@ -8,9 +8,8 @@ from typing import IO, Any
 
 from mrjs.errors import UsageError, did_you_mean, redact
 
-_JSON_ENDINGS = (".jsonl", ".ndjson", ".json")
-#: These mark a file too, so that `--output report.csv` never makes a collection named csv.
-_OTHER_ENDINGS = (".bson", ".csv", ".tsv", ".arff", ".gz")
+_FORMATS = (".jsonl", ".ndjson", ".json", ".bson", ".csv", ".tsv", ".arff")
+_GZIP = ".gz"
 _WILDCARD = re.compile(r"[*?\[]")
 
 
@@ -18,18 +17,27 @@ def ending(path: str) -> str:
     return os.path.splitext(path)[1].lower()
 
 
+def is_gzipped(path: str) -> bool:
+    return ending(path) == _GZIP
+
+
+def format_of(path: str) -> str:
+    """The ending that names the format: `.csv` for `a.CSV.gz`."""
+    return ending(path[: -len(_GZIP)] if is_gzipped(path) else path)
+
+
 def looks_like_path(text: str) -> bool:
     """Whether this names files rather than `db.collection`."""
-    if "/" in text or text == "~" or ending(text) in _JSON_ENDINGS + _OTHER_ENDINGS:
+    if "/" in text or text == "~" or ending(text) in (*_FORMATS, _GZIP):
         return True
     return _WILDCARD.search(text.partition(".")[0]) is not None
 
 
 def check_ending(path: str, way_round: str) -> None:
-    if ending(path) not in ("", *_JSON_ENDINGS):
+    if format_of(path) not in ("", *_FORMATS):
         raise UsageError(
-            f"{path}: {ending(path)} files are not supported, only {', '.join(_JSON_ENDINGS)}. "
-            f"{way_round}"
+            f"{path}: {format_of(path)} files are not supported, only {', '.join(_FORMATS)}, "
+            f"and each with {_GZIP}. {way_round}"
         )
 
 

@@ -31,7 +31,9 @@ class FileSource(Source):
         self._paths = find_files(text)
         for path in self._paths:
             if os.path.isfile(path):
-                check_ending(path, "If it holds JSON, rename it or pipe it to --input -.")
+                check_ending(
+                    path, "If it holds one of those, rename it, or pipe JSON to --input -."
+                )
             if not os.access(path, os.R_OK):
                 raise UsageError(f"Cannot read {path}. Check its permissions, or where it links.")
 

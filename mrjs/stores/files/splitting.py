@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from mrjs.stores.base import Parallelism, Split
 from mrjs.stores.files.file import File
-from mrjs.stores.files.json_file import JsonFile
+from mrjs.stores.files.part import Reader
+from mrjs.stores.files.paths import format_of, is_gzipped
 
 #: Below this, starting another task costs more than it saves.
 _SMALLEST_SPLIT = 4 << 20
@@ -14,11 +15,39 @@ _LARGEST_SPLIT = 512 << 20
 
 def split_files(files: Sequence[File], parallelism: Parallelism) -> list[Split]:
     total = sum(file.size for file in files)
-    readers = map(JsonFile, files)
-    return [split for each in readers for split in each.split(_share(each, total, parallelism))]
+    splits: list[Split] = []
+    for file in files:
+        if is_gzipped(file.name):
+            from mrjs.stores.files.gzipped import Gzipped
+
+            splits += _reader(Gzipped(file.name, file.size, file)).split(1)
+        else:
+            reader = _reader(file)
+            splits += reader.split(_share(reader, total, parallelism))
+    return splits
 
 
-def _share(reader: JsonFile, total: int, parallelism: Parallelism) -> int:
+def _reader(file: File) -> Reader:
+    match format_of(file.name):
+        case ".csv" | ".tsv":
+            from mrjs.stores.files.csv_file import CsvFile
+
+            return CsvFile(file)
+        case ".arff":
+            from mrjs.stores.files.arff_file import ArffFile
+
+            return ArffFile(file)
+        case ".bson":
+            from mrjs.stores.files.bson_file import BsonFile
+
+            return BsonFile(file)
+        case _:
+            from mrjs.stores.files.json_file import JsonFile
+
+            return JsonFile(file)
+
+
+def _share(reader: Reader, total: int, parallelism: Parallelism) -> int:
     """How many splits one file gets, in a source of `total` bytes."""
     if parallelism.splits:
         count = parallelism.splits

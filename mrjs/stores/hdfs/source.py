@@ -65,7 +65,7 @@ class HdfsSource(Source):
                     f"{self.name} holds a folder, {place}. Name folders that hold only files, "
                     f"as in '{address.child('*')}', or name the files."
                 )
-            check_ending(str(place), "If it holds JSON, rename it.")
+            check_ending(str(place), "If it holds one of those, rename it.")
             self._files.append(HdfsFile(str(place), entry.size, place, entry))
 
     def includes(self, entry: Entry) -> bool:

@@ -8,12 +8,12 @@ import { ask } from "../host.js";
  * @typedef {object} Batch
  * @property {Bytes} source
  * @property {number[]} starts Where each BSON document starts in `source`.
- * @property {number[] | null} places For a text file, each record's offset in the split.
+ * @property {number[] | null} places For a file, where each record stands in the split.
  *
  * @typedef {{read(): Batch | null}} Input Each read takes at most one batch from Python.
  */
 
-/** A fault in the data, at a byte of the split. */
+/** A fault in the data, at a place in the split. */
 export class InputError extends Error {
   /**
    * @param {string} message
@@ -25,16 +25,33 @@ export class InputError extends Error {
   }
 }
 
+export const MAX_RECORD_BYTES = 64 * 2 ** 20;
+
+/**
+ * @param {number} size
+ * @param {number} place
+ */
+export function checkSize(size, place) {
+  if (size > MAX_RECORD_BYTES) throw new InputError("the record is over the limit of 64 MB", place);
+}
+
 export class BsonInput {
-  /** @param {boolean} framed Whether a batch is one BSON array, not documents end to end. */
-  constructor(framed) {
+  /**
+   * @param {boolean} framed Whether a batch is one BSON array, not documents end to end.
+   * @param {boolean} hasPlaces Whether the batches are the bytes of a file.
+   */
+  constructor(framed, hasPlaces = false) {
     this.framed = framed;
+    this.hasPlaces = hasPlaces;
+    /** Where `source` starts in the split. */
+    this.offset = 0;
     this.source = new Bytes();
   }
 
   /** @returns {Batch | null} */
   read() {
     const { source, framed } = this;
+    this.offset += source.length;
     source.length = 0;
     if (ask("read", undefined, source).length === 0) return null;
     const starts = [];
@@ -43,6 +60,6 @@ export class BsonInput {
       if (framed) at = skipName(source, at + 1);
       starts.push(at);
     }
-    return { source, starts, places: null };
+    return { source, starts, places: this.hasPlaces ? starts.map((at) => this.offset + at) : null };
   }
 }

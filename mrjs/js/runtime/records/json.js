@@ -4,10 +4,9 @@ import { Encoder } from "../bson/encode.js";
 import { Bytes } from "../bytes.js";
 import { ask } from "../host.js";
 import { JsonReader } from "../json/read.js";
-import { InputError } from "./input.js";
+import { checkSize, InputError, MAX_RECORD_BYTES } from "./input.js";
 
 const [NEWLINE, COMMA, OPEN_ARRAY, CLOSE_ARRAY, OPEN] = [10, 44, 91, 93, 123];
-const MAX_RECORD_BYTES = 64 * 2 ** 20;
 
 // What may come next. The middle three are inside an array.
 const [ANYTHING, RECORDS, FIRST_ITEM, SEPARATOR, ITEM, NOTHING] = [0, 1, 2, 3, 4, 5];
@@ -95,9 +94,7 @@ export class JsonInput {
       if (reader.at < this.text.length) throw this.invalid(/** @type {Error} */ (error), start);
       whole = false;
     }
-    if (reader.at - start > MAX_RECORD_BYTES) {
-      throw new InputError("the record is over the limit of 64 MB", this.offset + start);
-    }
+    checkSize(reader.at - start, this.offset + start);
     if (whole) this.next = this.next <= RECORDS ? RECORDS : SEPARATOR;
     else if (ended) throw this.unclosed(start);
     else reader.at = start;

@@ -7,13 +7,21 @@ import { projector } from "../select/project.js";
 import { settings } from "../settings.js";
 import { BsonInput } from "./input.js";
 import { JsonInput } from "./json.js";
+import { TableInput } from "./table.js";
+
+/** @param {string} format */
+function openInput(format) {
+  if (format === "json") return new JsonInput();
+  if (format === "table") return new TableInput();
+  return new BsonInput(format === "array", format === "dump");
+}
 
 export class SelectedInput {
   constructor() {
     const { format, limit } = settings.input;
     const [filter, projection] = [constant("filter"), constant("projection")];
     /** @type {import("./input.js").Input} */
-    this.input = format === "json" ? new JsonInput() : new BsonInput(format === "array");
+    this.input = openInput(format);
     this.matches = filter && matcher(filter);
     this.project = projection && projector(projection);
     this.remaining = limit || Infinity;

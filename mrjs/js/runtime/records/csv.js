@@ -1,0 +1,106 @@
+// The types of CSV cells. A cell's type follows from its own text, never from the split it is in.
+
+import { BOOLEAN, NULL, STRING } from "../bson/tags.js";
+import { writeString } from "../bson/wrappers.js";
+import { elementHead, shown, writeDouble, writeInteger } from "./cells.js";
+
+/** @typedef {import("../bson/encode.js").Encoder} Encoder */
+
+const INTEGER = /^-?(?:0|[1-9]\d*)$/;
+/** An exponent needs a point or a sign: 12E3 is as likely a part number. */
+const DECIMAL = /^-?(?:(?:0|[1-9]\d*)?\.\d+(?:e[+-]?\d+)?|[1-9]e[+-]\d+)$/i;
+const COMMA_GROUPS = /^-?[1-9]\d{0,2}(?:,\d{3})+\.\d+$/;
+const DECIMAL_COMMA = /^-?(?:\d+|[1-9]\d{0,2}(?:[. \u00a0\u202f]\d{3})+),\d+(?:e[+-]?\d+)?$/i;
+/** The mark may be the decimal one, or may group thousands. */
+const IN_DOUBT = /^-?[1-9]\d{0,2}([.,])\d{3}$/;
+const MILLIONS = /^-?[1-9]\d{0,2}([.,])\d{3}\1\d{3}$/;
+const TRUTH = /^(?:true|false|True|False|TRUE|FALSE)$/;
+
+export class CsvRows {
+  /**
+   * @param {object} layout
+   * @param {string[]} layout.names
+   * @param {boolean[]} layout.unnamed Such a column gives a field only where it is filled.
+   * @param {boolean} layout.padded Whether the spaces around text are layout.
+   * @param {string[] | null} layout.marks Under semicolons, each column's decimal mark, if known.
+   */
+  constructor({ names, unnamed, padded, marks }) {
+    this.names = names;
+    this.heads = names.map(elementHead);
+    this.unnamed = unnamed;
+    this.padded = padded;
+    this.marks = marks;
+  }
+
+  /**
+   * @param {Encoder} out
+   * @param {string[]} cells
+   */
+  write(out, cells) {
+    const { heads } = this;
+    let count = cells.length;
+    while (count > 0 && cells[count - 1].trim() === "") count--;
+    if (count === 0) return false;
+    if (count > heads.length) {
+      throw new SyntaxError(
+        `the row has ${count} cells, but the header names ${heads.length}, from ` +
+          `${shown(this.names[0])} on: quote a cell that holds the delimiter, name every column, ` +
+          "or remove a title above the header",
+      );
+    }
+    for (let column = 0; column < heads.length; column++) {
+      const cell = column < cells.length ? cells[column] : "";
+      if (cell === "" && this.unnamed[column]) continue;
+      const at = out.length;
+      out.copy(heads[column]);
+      const type = this.cell(out, cell, column);
+      out.array[at] = type;
+    }
+    return true;
+  }
+
+  /**
+   * @param {Encoder} out
+   * @param {string} cell
+   * @param {number} column
+   */
+  cell(out, cell, column) {
+    const text = cell.trim();
+    if (text === "") return NULL;
+    const first = text.charCodeAt(0);
+    if (first >= 45 && first <= 57) {
+      const type = this.number(out, text, column);
+      if (type) return type;
+    } else if (text.length < 6 && TRUTH.test(text)) {
+      out.byte(text.length === 4 ? 1 : 0);
+      return BOOLEAN;
+    }
+    writeString(out, this.padded ? text : cell);
+    return STRING;
+  }
+
+  /**
+   * Gives 0 for text that is not a number.
+   * @param {Encoder} out
+   * @param {string} text
+   * @param {number} column
+   */
+  number(out, text, column) {
+    if (INTEGER.test(text)) return writeInteger(out, text);
+    if (this.marks !== null) {
+      const mark = this.marks[column];
+      const used = (IN_DOUBT.exec(text) ?? MILLIONS.exec(text))?.[1];
+      if (used && mark && used !== mark) return writeInteger(out, text.replaceAll(used, ""));
+      if (!mark && IN_DOUBT.test(text)) {
+        throw new SyntaxError(
+          `${text} in column ${shown(this.names[column])} may be a decimal or a whole number: ` +
+            `write it as ${text}0 or ${text.replace(/[.,]/, "")}, or save the file with commas ` +
+            "between its cells",
+        );
+      }
+      if (DECIMAL_COMMA.test(text)) text = text.replace(/[.\s]/g, "").replace(",", ".");
+    }
+    if (DECIMAL.test(text)) return writeDouble(out, text);
+    return COMMA_GROUPS.test(text) ? writeDouble(out, text.replaceAll(",", "")) : 0;
+  }
+}

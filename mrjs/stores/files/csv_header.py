@@ -1,0 +1,94 @@
+"""Works out from the first lines of a CSV file how it was saved, and which row names the columns."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import NamedTuple
+
+_NUMBER = re.compile(r"-?[\d.,]*\d")
+#: Numbers in which a mark can only be the decimal one. In 1,234 it might group thousands.
+_DECIMALS = {
+    mark: re.compile(
+        rf"-?(?![1-9]\d?\d?[{mark}]\d{{3}}$)(\d+|\d{{1,3}}([{other}]\d{{3}})+)[{mark}]\d+"
+    )
+    for mark, other in (",.", ".,")
+}
+_MOST_TITLE_ROWS = 20
+
+
+class Row(NamedTuple):
+    #: Up to the last that is filled, with no spaces around them.
+    cells: list[str]
+    #: How many there are with the empty ones.
+    width: int
+    #: The lines that it takes, as a slice.
+    start: int
+    end: int
+
+
+class Header(NamedTuple):
+    delimiter: str
+    row: Row
+    #: A sample of the rows below.
+    body: list[Row]
+
+    def fit(self) -> tuple[bool, float]:
+        """How well the delimiter explains the lines."""
+        is_table = len(self.row.cells) > 1
+        alike = sum(len(self.row.cells) <= row.width <= self.row.width for row in self.body)
+        return is_table, (alike + 1) / (len(self.body) + 1) if is_table else self.delimiter == ","
+
+    def has_names(self) -> bool:
+        return not all(map(_NUMBER.fullmatch, self.row.cells))
+
+    def decimal_marks(self) -> list[str]:
+        """For each column, the mark that its numbers show, or else the file's. Empty if in doubt."""
+        shown: list[set[str]] = [set() for _ in self.row.cells]
+        for row in self.body:
+            for marks, cell in zip(shown, row.cells, strict=False):
+                marks.update(mark for mark, form in _DECIMALS.items() if form.fullmatch(cell))
+        anywhere = set[str]().union(*shown)
+        return ["".join(marks) if len(marks := own or anywhere) == 1 else "" for own in shown]
+
+
+def find_header(lines: list[str], delimiters: Iterable[str]) -> Header | None:
+    """Of delimiters that fit equally well, the first wins. None if no row is filled."""
+    headers = []
+    for delimiter in delimiters:
+        if rows := _rows(lines, delimiter):
+            titles = _count_titles(rows)
+            headers.append(Header(delimiter, rows[titles], rows[titles + 1 :]))
+    return max(headers, key=Header.fit, default=None)
+
+
+def _rows(lines: list[str], delimiter: str) -> list[Row]:
+    rows, start = [], 0
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    with suppress(csv.Error):
+        for row in reader:
+            cells = [cell.strip() for cell in row]
+            while cells and not cells[-1]:
+                cells.pop()
+            if cells:
+                rows.append(Row(cells, len(row), start, reader.line_num))
+            start = reader.line_num
+    return rows
+
+
+def _count_titles(rows: list[Row]) -> int:
+    """How many rows stand above the header. In doubt none do, and a wider row is then an error."""
+    if len(rows[0].cells) > 1:
+        return 0
+    widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
+    usual = max(widths, key=lambda width: (widths[width], width), default=2)
+    for index, row in enumerate(rows[:_MOST_TITLE_ROWS]):
+        if len(row.cells) >= min(usual, 3):
+            below = rows[index + 1 :]
+            is_set_apart = row.start > rows[index - 1].end or rows[0].cells[0].startswith("#")
+            is_over_numbers = any(_NUMBER.fullmatch(cell) for each in below for cell in each.cells)
+            is_padded = rows[0].width >= len(row.cells)
+            is_names = not any(map(_NUMBER.fullmatch, row.cells))
+            return index if is_names and (is_set_apart or is_over_numbers or is_padded) else 0
+    return 0
