@@ -7,12 +7,15 @@ from mrjs.errors import Error, JobError, ScriptError, StoreError, UsageError
 if TYPE_CHECKING:
     from mrjs.api import map_reduce, run
     from mrjs.report import LogEntry, Observer, Summary
+    from mrjs.steps.operator_base import Metadata, Operator
 
 __all__ = [
     "Error",
     "JobError",
     "LogEntry",
+    "Metadata",
     "Observer",
+    "Operator",
     "ScriptError",
     "StoreError",
     "Summary",
@@ -28,6 +31,8 @@ _LAZY = {
     "LogEntry": "report",
     "Observer": "report",
     "Summary": "report",
+    "Metadata": "steps.operator_base",
+    "Operator": "steps.operator_base",
 }
 
 

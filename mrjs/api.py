@@ -2,24 +2,22 @@
 
 import os
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
 from typing import Any
 
-import orjson
-
 from mrjs import summary_file
-from mrjs.errors import ScriptError, StoreError
+from mrjs.errors import StoreError
 from mrjs.job.load import JobSource, checked, load_job, new_job
 from mrjs.job.options import OPTIONS
 from mrjs.job.spec import Job, Script
-from mrjs.report import LogEntry, Observer, Summary
-from mrjs.runners import dispatch
+from mrjs.report import Observer, Summary
+from mrjs.runners import dispatch, results
+from mrjs.runners.kinds import KINDS
 from mrjs.runners.monitor import Monitor
-from mrjs.steps import parcels, planner
+from mrjs.steps import planner
 from mrjs.steps.plan import Plan
 from mrjs.steps.stage import MAIN
 from mrjs.stores.files.sinks import RecordsSink
@@ -87,17 +85,14 @@ def execute(job: Job, observer: Observer) -> Summary:
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="mrjs-")))
         stack.enter_context(dispatch.hadoop_named(job))
         with monitor.timed("plan"):
-            plan = planner.make_plan(job, folder, stack)
+            plan = planner.make_plan(job, folder, stack, KINDS)
             for sink in plan.sinks.values():
                 stack.callback(sink.discard)
                 sink.prepare()
         lines = dispatch.run(plan, job, monitor, stack)
         with monitor.timed("publish"):
-            _collect(lines, plan, summary, monitor)
-            if (failed := summary.counts.get("set_aside", 0)) > job.max_errors:
-                raise ScriptError(
-                    f"The script threw on {failed} records, and --max-errors is {job.max_errors}."
-                )
+            for channel, data in results.collect(lines, plan, job, summary, monitor):
+                plan.sinks[channel].receive(data)
             _publish(plan)
         output = plan.sinks[MAIN]
         if isinstance(output, RecordsSink):
@@ -105,32 +100,6 @@ def execute(job: Job, observer: Observer) -> Summary:
         else:
             summary.output = output.name
     return summary
-
-
-def _collect(lines: Iterable[bytes], plan: Plan, summary: Summary, monitor: Monitor) -> None:
-    counts = Counter({"read": 0, "emitted": 0, "groups": 0, "written": 0})
-    counters: Counter[str] = Counter()
-    tasks = Counter({leg.name: 0 for leg in plan.legs})
-    tallies = [[Counter[str]() for _ in leg.stages] for leg in plan.legs]
-    for channel, data in parcels.unpack(lines):
-        if channel != parcels.REPORT:
-            plan.sinks[channel].receive(data)
-            continue
-        report = orjson.loads(data)
-        counts.update({name: count for name, count in report["counts"].items() if count})
-        counters.update(report["counters"])
-        tasks[plan.legs[report["leg"]].name] += 1
-        for total, part in zip(tallies[report["leg"]], report["tallies"], strict=True):
-            total.update(part)
-        for entry in report["logs"]:
-            monitor.log(LogEntry(*entry))
-    counts.update(summary.counts)
-    summary.counts, summary.tasks = dict(counts), dict(tasks)
-    summary.counters = dict(sorted(counters.items()))
-    for leg, totals in zip(plan.legs, tallies, strict=True):
-        for stage, total in zip(leg.stages, totals, strict=True):
-            if stage.conclude:
-                stage.conclude(total, summary)
 
 
 def _publish(plan: Plan) -> None:

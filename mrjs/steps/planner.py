@@ -2,7 +2,7 @@
 
 import os
 from base64 import b64decode
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from importlib import import_module
@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from mrjs.errors import ScriptError, UsageError
-from mrjs.job import spec
 from mrjs.job.modifiers import Request, apply_modifiers
 from mrjs.job.selection import Selection
 from mrjs.job.spec import Job
@@ -20,18 +19,10 @@ from mrjs.steps.layout import Layout
 from mrjs.steps.plan import Plan
 from mrjs.steps.planning import Planning
 from mrjs.steps.stage import ERRORS, MAIN, Setting, Stage
-from mrjs.stores.base import Parallelism, Sink
+from mrjs.stores.base import Parallelism, Sink, Source
 from mrjs.stores.locate import open_sink
 
 _CLUSTER_WORKERS = 16
-#: Each module has `lay_out(step, planning)`. A job imports only those that it uses.
-_KINDS = {
-    spec.MapReduceStep: "mrjs.steps.map_reduce",
-    spec.RowsStep: "mrjs.steps.rows",
-    spec.RulesStep: "mrjs.steps.rules",
-    spec.OperatorStep: "mrjs.steps.operator",
-    spec.SubjobStep: "mrjs.steps.subjob",
-}
 
 
 def workers(job: Job) -> int:
@@ -43,15 +34,21 @@ def workers(job: Job) -> int:
     return job.workers or len(usable) or os.cpu_count() or 1
 
 
-def make_plan(job: Job, folder: Path, stack: ExitStack) -> Plan:
-    """`stack` gets what must be closed when the run is over."""
+def make_plan(
+    job: Job,
+    folder: Path,
+    stack: ExitStack,
+    kinds: Mapping[type, str],
+    new_planning: Callable[..., Planning] = Planning,
+) -> Plan:
+    """`stack` gets what must be closed when the run is over. `kinds` names each step's module."""
     sandbox = Sandbox(job.engine, job.timeout, job.memory, job.timezone)
     bare = Setting(sandbox)
     documents = (_document(job, name, bare) for name in ("query", "fields", "sort"))
     request = apply_modifiers(job, *documents)
     layout = Layout(request.reducers)
-    planning = Planning(job, folder, stack, bare, layout)
-    planning.sources = planning.open(job.input)
+    planning = new_planning(job, folder, stack, bare, layout)
+    planning.sources = planning.open(job.input) if job.input else [_start(job)]
     planning.add_sink(_main_sink(job, request), MAIN)
     planning.side_output(job.errors, ERRORS)
     prepared = {
@@ -68,7 +65,7 @@ def make_plan(job: Job, folder: Path, stack: ExitStack) -> Plan:
     with caches.services(prepared, folder) as services, _before_any_work():
         planning.setting = Setting(sandbox, settings, constants, services)
         for step in job.steps:
-            import_module(_KINDS[type(step)]).lay_out(step, planning)
+            import_module(kinds[type(step)]).lay_out(step, planning)
     planning.check_outputs()
     layout.finish(request.top)
     parallelism = Parallelism(workers(job), request.splits, request.docs_per_split)
@@ -79,6 +76,12 @@ def make_plan(job: Job, folder: Path, stack: ExitStack) -> Plan:
     return Plan(
         sandbox, settings, constants, readings, layout.legs, planning.sinks, prepared, folder, files
     )
+
+
+def _start(job: Job) -> Source:
+    from mrjs.stores.start import StartSource
+
+    return StartSource(job.start or {})
 
 
 def _main_sink(job: Job, request: Request) -> Sink:
