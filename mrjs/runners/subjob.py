@@ -11,11 +11,11 @@ from tempfile import TemporaryDirectory
 from typing import Any, ClassVar
 
 import orjson
+from bson import json_util
 from msgspec import structs
 
 from mrjs.errors import Error, ScriptError, UsageError, did_you_mean, redact
 from mrjs.job.load import load_child
-from mrjs.job.options import json_or_text
 from mrjs.job.spec import Job, SubjobStep
 from mrjs.report import LogEntry, Observer, Summary
 from mrjs.runners import subjob_folder
@@ -56,11 +56,11 @@ def lay_out(step: SubjobStep, planning: Planning) -> None:
     planning.layout.add(stage)
 
 
-def _overrides(step: SubjobStep, planning: Planning) -> dict[str, Any]:
+def _overrides(step: SubjobStep, planning: Planning) -> dict[str, Any] | list[str]:
     if not isinstance(step.overrides, str):
         return step.overrides
     batches = records(planning.open([step.overrides]), planning.setting)
-    found = {}
+    found = []
     for number, record in enumerate((row for data in batches for row in decode_all(data)), 1):
         # In a record of just two fields, `_id` is the key.
         pair = [value for name, value in record.items() if name != "_id" or len(record) == 2]
@@ -70,7 +70,7 @@ def _overrides(step: SubjobStep, planning: Planning) -> dict[str, Any]:
                 "must be a key, as text, and its second a value."
             )
         key, value = pair[:2]
-        found[key.strip()] = json_or_text(key, value) if isinstance(value, str) else value
+        found.append(f"{key}={value if isinstance(value, str) else json_util.dumps(value)}")
     return found
 
 
@@ -92,7 +92,8 @@ class SubjobStage(Stage):
     folder: Path
     #: The shipped copy of the folder.
     archive: str | None
-    overrides: dict[str, Any]
+    #: In either form that the option `set` takes.
+    overrides: Any
     inherited: dict[str, Any]
     #: The job files that are running, from the outermost.
     chain: tuple[Path | str, ...]
