@@ -20,7 +20,7 @@ from hypothesis import strategies as st
 from mrjs import JobError, UsageError
 from mrjs.job.selection import Selection
 from mrjs.stores.base import Parallelism
-from mrjs.stores.locate import open_sink, open_sources
+from mrjs.stores.locate import check_not_input, open_sink, open_sources
 
 COPY = "function map(key, val) { emit(0, {doc: val}); }"
 NUMBERS = "function map(key, val) { emit(val.n, {}); }"
@@ -264,7 +264,8 @@ def test_a_wrong_input_is_refused(save, texts, message):
         ("hard.jsonl", "also an input"),
         ("./data", "is a folder"),
         ("dta/out.jsonl", "no folder dta.*Did you mean data"),
-        ("out.GZ", ".gz files are not supported"),
+        ("out.XLSX.gz", ".xlsx files are not supported"),
+        ("out.arff", "ARFF can be read but not written"),
     ],
 )
 def test_a_wrong_output_is_refused(save, text, message):
@@ -273,7 +274,7 @@ def test_a_wrong_output_is_refused(save, text, message):
     os.link(path, "hard.jsonl")
     sources = open_sources(["data/*.jsonl"], None)
     with pytest.raises(UsageError, match=message):
-        open_sink(text, uri=None, mode=None, json_format="relaxed", sources=sources)
+        check_not_input(open_sink(text, uri=None, mode=None, json_format="relaxed"), sources)
 
 
 def test_stdin_is_split_and_its_copy_is_removed(run, folder, monkeypatch):

@@ -42,7 +42,7 @@ class ArffFile(TableReader):
                 if text and not text.lower().startswith("@relation"):
                     attribute = self._attribute(text, number)
                     name = attribute["name"]
-                    self._check_names([name] * (1 + (name in attributes)), number)
+                    self._check_name(name, attributes, number)
                     attributes[name] = attribute
         raise self._fault(number, "the file ends with no @data line. Is it cut short?")
 

@@ -33,8 +33,11 @@ class CsvFile(TableReader):
         if header is None:
             return [CsvPart(self.file, 0, 0, {}, ",", False)]
         delimiter, row = header.delimiter, header.row
-        names = [name or f"column{number}" for number, name in enumerate(row.cells, 1)]
-        self._check_names(names, row.start + 1)
+        names: dict[str, None] = {}
+        for number, cell in enumerate(row.cells, 1):
+            name = cell or f"column{number}"
+            self._check_name(name, names, row.start + 1)
+            names[name] = None
         text = "".join(lines[row.start : row.end])
         if _ends_in_quotes(_unpadded(text.encode(), delimiter), delimiter):
             raise self._fault(row.start + 1, f"a quote is never closed. {_QUOTING}")
@@ -45,7 +48,7 @@ class CsvFile(TableReader):
         # Where the header is typed as `a, b`, the spaces are layout.
         padded = f"{delimiter} " in re.sub(r'"[^"]*"', '""', text)
         layout = {
-            "names": names,
+            "names": list(names),
             "unnamed": [not name for name in row.cells],
             "padded": padded,
             "marks": header.decimal_marks() if delimiter == ";" else None,

@@ -1,4 +1,4 @@
-"""Works out from the first lines of a CSV file how it was saved, and which row names the columns."""
+"""Works out from the top of a CSV file how it was saved, and which row names the columns."""
 
 import csv
 import re
@@ -44,7 +44,7 @@ class Header(NamedTuple):
         return not all(map(_NUMBER.fullmatch, self.row.cells))
 
     def decimal_marks(self) -> list[str]:
-        """For each column, the mark that its numbers show, or else the file's. Empty if in doubt."""
+        """For each column, the mark that its numbers show, or else the file's, if any."""
         shown: list[set[str]] = [set() for _ in self.row.cells]
         for row in self.body:
             for marks, cell in zip(shown, row.cells, strict=False):

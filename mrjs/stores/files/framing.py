@@ -1,23 +1,60 @@
-"""What stands around and between the batches of records in an output file."""
+"""How batches of records become the bytes of an output file."""
 
-from typing import NamedTuple
+import zlib
+from dataclasses import dataclass
 
-from mrjs.stores.files.paths import format_of
+from mrjs.errors import UsageError
+from mrjs.job.spec import JsonFormat
+from mrjs.stores.base import OutputFormat
+from mrjs.stores.files.paths import format_of, is_gzipped
+
+_DELIMITERS = {".csv": ",", ".tsv": "\t"}
 
 
-class Framing(NamedTuple):
-    opening: bytes = b""
-    separator: bytes = b""
-    closing: bytes = b""
-    #: The whole of a file with no records.
-    empty: bytes = b""
+@dataclass(frozen=True)
+class Framing:
+    """Each piece is gzipped by itself, so tasks share that work and the pieces can be joined."""
+
+    format: OutputFormat
+    gzipped: bool
+    is_array: bool = False
+    #: For a table, which cannot be written until all of its columns are known.
+    delimiter: str | None = None
+
+    @property
+    def opening(self) -> bytes:
+        return self.pack(b"[\n") if self.is_array else b""
+
+    @property
+    def separator(self) -> bytes:
+        return self.pack(b",\n") if self.is_array else b""
+
+    @property
+    def closing(self) -> bytes:
+        return self.pack(b"\n]\n") if self.is_array else b""
+
+    @property
+    def empty(self) -> bytes:
+        """The whole of a file with no records."""
+        return self.pack(b"[]\n" if self.is_array else b"")
 
     def body(self, batch: bytes) -> bytes:
-        """A batch of lines, as it stands between two separators."""
-        if not self.separator:
-            return batch
-        return batch.removesuffix(b"\n").replace(b"\n", self.separator)
+        """A batch, as it stands between two separators."""
+        if self.is_array:
+            batch = batch.removesuffix(b"\n").replace(b"\n", b",\n")
+        return self.pack(batch)
+
+    def pack(self, piece: bytes) -> bytes:
+        return zlib.compress(piece, wbits=16 + zlib.MAX_WBITS) if self.gzipped else piece
 
 
-def framing_of(name: str) -> Framing:
-    return Framing(b"[\n", b",\n", b"\n]\n", b"[]\n") if format_of(name) == ".json" else Framing()
+def framing_of(name: str, json_format: JsonFormat | None) -> Framing:
+    """With no `json_format` the file takes plain lines of text, whatever format its name gives."""
+    kind, gzipped = format_of(name), is_gzipped(name)
+    if json_format is None:
+        return Framing("relaxed", gzipped)
+    if kind == ".arff":
+        raise UsageError(f"{name}: ARFF can be read but not written. Write .csv, which Weka reads.")
+    if kind in _DELIMITERS:
+        return Framing("relaxed", gzipped, delimiter=_DELIMITERS[kind])
+    return Framing("bson" if kind == ".bson" else json_format, gzipped, is_array=kind == ".json")

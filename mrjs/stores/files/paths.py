@@ -13,22 +13,22 @@ _GZIP = ".gz"
 _WILDCARD = re.compile(r"[*?\[]")
 
 
-def ending(path: str) -> str:
+def _ending(path: str) -> str:
     return os.path.splitext(path)[1].lower()
 
 
 def is_gzipped(path: str) -> bool:
-    return ending(path) == _GZIP
+    return _ending(path) == _GZIP
 
 
 def format_of(path: str) -> str:
     """The ending that names the format: `.csv` for `a.CSV.gz`."""
-    return ending(path[: -len(_GZIP)] if is_gzipped(path) else path)
+    return _ending(path[: -len(_GZIP)] if is_gzipped(path) else path)
 
 
 def looks_like_path(text: str) -> bool:
     """Whether this names files rather than `db.collection`."""
-    if "/" in text or text == "~" or ending(text) in (*_FORMATS, _GZIP):
+    if "/" in text or text == "~" or _ending(text) in (*_FORMATS, _GZIP):
         return True
     return _WILDCARD.search(text.partition(".")[0]) is not None
 

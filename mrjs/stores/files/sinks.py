@@ -9,14 +9,17 @@ import weakref
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 from mrjs.errors import Error, StoreError, UsageError, redact
 from mrjs.job.spec import JsonFormat
 from mrjs.stores.base import Buffer, Sink, Source, Writer
-from mrjs.stores.files.framing import Framing, framing_of
+from mrjs.stores.files.framing import framing_of
 from mrjs.stores.files.paths import check_ending, status_of, suggest
 from mrjs.stores.files.source import FileSource
+
+if TYPE_CHECKING:
+    from mrjs.stores.files.csv_output import Table
 
 #: These stand for a file that the shell has opened, perhaps to append to it.
 _DESCRIPTOR = re.compile(r"/dev/(stdout|stderr|fd/\d+)|/proc/\w+/fd/\d+")
@@ -40,7 +43,9 @@ class _StagedSink(Sink):
     _staged: IO[bytes]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_staged"}
+        return {
+            name: value for name, value in vars(self).items() if name not in ("_staged", "_table")
+        }
 
     def prepare(self) -> None:
         with self._failing_as(UsageError):
@@ -106,14 +111,15 @@ class RecordsSink(_StagedSink):
             self._staged.seek(position)
 
 
-class TextSink(_StagedSink):
-    """JSON Lines, or a JSON array with one record on each line."""
+class _FramedSink(_StagedSink):
+    """The bytes of a file, in the format that its name gives."""
+
+    _table: "Table | None" = None
 
     def __init__(self, name: str, json_format: JsonFormat | None) -> None:
-        """With no `json_format` it takes plain text, whatever its name."""
         self.name = name
-        self.format = json_format or "relaxed"
-        self._framing = framing_of(name) if json_format else Framing()
+        self._framing = framing_of(name, json_format)
+        self.format = self._framing.format
         self._is_empty = True
 
     @abstractmethod
@@ -124,16 +130,45 @@ class TextSink(_StagedSink):
         old = self.existing()
         return old is not None and isinstance(source, FileSource) and source.includes(old)
 
+    def prepare(self) -> None:
+        super().prepare()
+        if self._framing.delimiter:
+            from mrjs.stores.files.csv_output import Table
+
+            with self._failing_as(UsageError):
+                self._table = Table(self._framing.delimiter)
+
+    def writer(self, send: Callable[[Buffer], None]) -> Writer:
+        if self._framing.delimiter:
+            return _Sender(send)
+        return _Sender(lambda batch: send(self._framing.body(bytes(batch))))
+
     def receive(self, parcel: bytes) -> None:
-        lead = self._framing.opening if self._is_empty else self._framing.separator
-        self._is_empty = False
-        super().receive(lead + self._framing.body(parcel))
+        if self._table:
+            with self._failing_as(StoreError):
+                self._table.add(parcel)
+        else:
+            self._append(parcel)
 
     def seal(self) -> None:
+        if self._table:
+            with self._failing_as(StoreError):
+                for piece in self._table.pieces():
+                    self._append(self._framing.body(piece))
         super().receive(self._framing.empty if self._is_empty else self._framing.closing)
 
+    def discard(self) -> None:
+        super().discard()
+        if self._table:
+            self._table.close()
 
-class StreamSink(TextSink):
+    def _append(self, body: bytes) -> None:
+        lead = self._framing.opening if self._is_empty else self._framing.separator
+        self._is_empty = False
+        super().receive(lead + body)
+
+
+class StreamSink(_FramedSink):
     """A pipe, a device or, with no path, stdout. A job that fails writes nothing to it."""
 
     def __init__(self, path: str | None, json_format: JsonFormat | None) -> None:
@@ -156,7 +191,7 @@ class StreamSink(TextSink):
             stream.flush()
 
 
-class FileSink(TextSink):
+class FileSink(_FramedSink):
     """A regular file, written beside its place and then renamed into it."""
 
     def __init__(self, path: str, json_format: JsonFormat | None) -> None:
@@ -201,7 +236,7 @@ class FileSink(TextSink):
         return open(os.open(self._staged_path, flags, permissions), "wb")
 
 
-def open_file_sink(text: str, json_format: JsonFormat | None) -> TextSink:
+def open_file_sink(text: str, json_format: JsonFormat | None) -> Sink:
     path = os.path.expanduser(text)
     if os.path.isdir(path) or path.endswith(os.sep):
         example = os.path.join(text, "out.jsonl")

@@ -2,7 +2,7 @@
 
 import io
 from abc import abstractmethod
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Container, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
@@ -36,14 +36,11 @@ class TableReader(Reader):
             start += len(stretch)
             yield stretch, start
 
-    def _check_names(self, names: list[str], line: int) -> None:
-        seen: set[str] = set()
-        for name in names:
-            if "\0" in name:
-                raise self._fault(line, "the text has a zero byte. If it is UTF-16, save as UTF-8.")
-            if name in seen:
-                raise self._fault(line, f"two columns are named {name!r}. Rename one of them.")
-            seen.add(name)
+    def _check_name(self, name: str, earlier: Container[str], line: int) -> None:
+        if "\0" in name:
+            raise self._fault(line, "the text has a zero byte. If it is UTF-16, save it as UTF-8.")
+        if name in earlier:
+            raise self._fault(line, f"two columns are named {name!r}. Rename one of them.")
 
     def _fault(self, line: int, problem: str) -> StoreError:
         return StoreError(f"{self.file.name}:{line}: {problem}")
@@ -109,7 +106,10 @@ def _whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
     """The same bytes, cut after line breaks. A line that is too long comes last, unfinished."""
     held = bytearray()
     for block in blocks:
-        # A CR at the very end may be half of a CRLF.
+        # A CR at the very end of a block may be half of a CRLF.
+        if held.endswith(b"\r") and not block.startswith(b"\n"):
+            yield bytes(held)
+            held.clear()
         end = max(block.rfind(b"\n"), block.rfind(b"\r", 0, -1)) + 1
         if end:
             yield bytes(held) + block[:end]

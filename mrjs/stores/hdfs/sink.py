@@ -48,9 +48,14 @@ class HdfsSink(Sink):
     def __init__(self, text: str, json_format: JsonFormat | None) -> None:
         self._target = Address.parse(text)
         self.name = str(self._target)
-        self.format = json_format or "relaxed"
         self._purpose = f"write {self.name}"
-        self._framing = framing_of(self.name) if json_format else Framing()
+        self._framing = framing_of(self.name, json_format)
+        self.format = self._framing.format
+        if self._framing.delimiter:
+            raise UsageError(
+                f"{self.name}: CSV and TSV cannot be written to HDFS, as no task knows all the "
+                "columns. Write a local file, or .jsonl or .bson."
+            )
         self._staging = self._target.parent.child(f".mrjs-{os.urandom(8).hex()}")
         self._backup = self._staging.child("old")
         self._parts: list[str] = []
@@ -120,7 +125,7 @@ class HdfsSink(Sink):
     def _join(self) -> Address:
         """Makes one file of the parts that count, and of what stands around and between them."""
         framing = self._framing
-        if len(self._parts) == 1 and not any(framing):
+        if len(self._parts) == 1 and not framing.is_array:
             return self._staging.child(self._parts[0])
         # The opening is written even if it is empty, as -concat takes three files or more.
         glue = {"joined": framing.opening if self._parts else framing.empty}
