@@ -8,17 +8,19 @@ from pathlib import Path
 import orjson
 
 from mrjs.errors import UsageError
-from mrjs.job.spec import Job
+from mrjs.job import uses
+from mrjs.job.spec import Job, SubjobStep
 from mrjs.report import Summary
 from mrjs.stores.files.paths import find_files
+
+_LARGEST_SUMMARY = 2**24
 
 
 def check(path: str, job: Job) -> None:
     if not os.access(path if os.path.exists(path) else Path(path).parent, os.W_OK):
         raise UsageError(f"--summary: {path} cannot be written. Does its folder exist?")
-    used = [name for name in (job.output, job.errors) if name]
-    used += [script.file for step in job.steps for script in getattr(step, "scripts", ())]
-    for text in (*job.input, *job.cache.values()):
+    used = [*uses.own_files(job), *uses.destinations(job)]
+    for text in uses.sources(job):
         with suppress(UsageError):
             used += find_files(text)
     same = os.path.realpath(path) in (os.path.realpath(os.path.expanduser(name)) for name in used)
@@ -26,6 +28,18 @@ def check(path: str, job: Job) -> None:
     same |= os.path.isfile(path) and os.path.basename(path) in str(job.query)
     if same and not Path(path).is_char_device():
         raise UsageError(f"--summary would overwrite {path}, which the job uses. Name another.")
+    # Which files its children use is not known until the records are read.
+    if any(isinstance(step, SubjobStep) for step in job.steps) and _holds_other_data(path):
+        raise UsageError(f"--summary would overwrite {path}, which a subjob may use. Name another.")
+
+
+def _holds_other_data(path: str) -> bool:
+    if not os.path.isfile(path) or not os.path.getsize(path):
+        return False
+    with suppress(OSError, orjson.JSONDecodeError), open(path, "rb") as file:
+        earlier = orjson.loads(file.read(_LARGEST_SUMMARY))
+        return not (isinstance(earlier, dict) and {"outcome", "timings"} <= earlier.keys())
+    return True
 
 
 def as_dict(summary: Summary) -> dict[str, object]:

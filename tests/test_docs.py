@@ -11,7 +11,7 @@ from mrjs.job.modifiers import MODIFIERS
 from scripts import FIXTURES
 
 ROOT = FIXTURES.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 EXAMPLES = sorted((ROOT / "jobs").glob("*.js"))
 FLAG = re.compile(r"(?<![\w-])--[a-z][a-z-]*")
 

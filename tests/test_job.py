@@ -31,7 +31,7 @@ def test_a_script_is_one_step_titled_by_its_name(script, load, encoding):
     script.write_text(SOURCE, encoding=encoding)
     job = load()
     assert job.title == "count"
-    assert [(step.scripts[0].source, step.script.file) for step in job.steps] == [
+    assert [(step.scripts[0].source, step.scripts[0].file) for step in job.steps] == [
         (SOURCE, str(script))
     ]
 

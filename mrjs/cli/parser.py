@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn, Protocol
 
-from mrjs.cli.commands import bundle, run
+from mrjs.cli.commands import bundle, run, schema
 from mrjs.errors import UsageError, did_you_mean
 
 
@@ -19,7 +19,7 @@ class Command(Protocol):
     def execute(self, arguments: dict[str, Any]) -> None: ...
 
 
-COMMANDS: dict[str, Command] = {"run": run, "bundle": bundle}
+COMMANDS: dict[str, Command] = {"run": run, "bundle": bundle, "schema": schema}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -81,7 +81,7 @@ def _check_command(word: str) -> None:
     own_flags = ["-h", "--help", "--version"]
     if word in COMMANDS or word in own_flags:
         return
-    if word.endswith(".js"):
+    if word.endswith((".js", ".yaml", ".yml", ".json")):
         advice = f" Did you mean mrjs run {word}?"
     else:
         advice = did_you_mean(word, [*COMMANDS, *own_flags])

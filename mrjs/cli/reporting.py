@@ -43,6 +43,9 @@ def print_closing(summary: Summary) -> None:
     say(f"{summary.title}: {counts}{seconds}")
     if summary.output not in (None, "stdout"):
         say(f"  output: {summary.output}")
+    for step, labels in summary.steps.items():
+        for label, count in labels.items():
+            say(f"  {step}: {label}: {count:,}")
     for name, amount in sorted(summary.counters.items()):
         say(f"  {name}: {amount:,}")
     for warning in summary.warnings:

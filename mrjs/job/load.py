@@ -8,7 +8,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from mrjs.errors import UsageError, redact
-from mrjs.job.files import JOB_ENDINGS, looks_like_path, read_text, similar_file
+from mrjs.job import uses
+from mrjs.job.files import JOB_ENDINGS, read_text, similar_file
 from mrjs.job.options import read_options
 from mrjs.job.overrides import expand_shorthand, override
 from mrjs.job.settings import query_caches, read_settings, start_files
@@ -96,9 +97,8 @@ def _over(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
         merged[key] = under[key] | over[key]
     if "input" in over:
         merged.pop("start", None)
-    # A mode was chosen for a collection, and means nothing to a file that takes its place.
-    output = over.get("output", "")
-    if "mode" not in over and "://" not in output and (output == "-" or looks_like_path(output)):
+    # The mode was chosen for the output that stdout replaces.
+    if "mode" not in over and over.get("output") == "-":
         merged.pop("mode", None)
     return merged
 
@@ -114,4 +114,8 @@ def checked(job: Job) -> Job:
     # A debug run drops its output, so that the flag can be added to any command.
     if job.mode and job.output in (None, "-") and not job.debug:
         raise UsageError(f"--mode {job.mode} needs --output with a collection or a file.")
+    own = {os.path.realpath(name) for name in uses.own_files(job) if os.path.isfile(name)}
+    for name in uses.destinations(job):
+        if os.path.realpath(os.path.expanduser(name)) in own:
+            raise UsageError(f"{name} is part of the job, and cannot be written. Name another.")
     return job

@@ -142,7 +142,7 @@ def _caches(value: Any) -> dict[Any, Any]:
 def _variables(value: Any) -> dict[Any, Any]:
     if not isinstance(value, Mapping):
         pairs = assignments("--var", "NAME=VALUE", value)
-        value = {name: json_or_text(f"--var {name}", text) for name, text in pairs}
+        value = {name: _json_or_text(name, text) for name, text in pairs}
     for name in value:
         if not (isinstance(name, str) and name.replace("$", "_").isidentifier()):
             raise UsageError(
@@ -151,13 +151,19 @@ def _variables(value: Any) -> dict[Any, Any]:
     return dict(value)
 
 
-def json_or_text(label: str, text: str) -> Any:
+def is_json(text: str) -> bool:
     def refuse(constant: str) -> NoReturn:
         raise ValueError(f"{constant} is not JSON")
 
     try:
         json.loads(text, parse_constant=refuse)
     except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _json_or_text(name: str, text: str) -> Any:
+    if not is_json(text):
         return text
 
     from bson import DatetimeConversion, json_util
@@ -166,7 +172,7 @@ def json_or_text(label: str, text: str) -> Any:
     try:
         return json_util.loads(text, json_options=options)
     except Exception as error:  # Each malformed wrapper raises a type of its own.
-        raise UsageError(f"{label} is not valid Extended JSON: {error}") from None
+        raise UsageError(f"--var {name} is not valid Extended JSON: {error}") from None
 
 
 def _fields(value: Any) -> Any:

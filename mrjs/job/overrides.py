@@ -1,11 +1,12 @@
 """`--set PATH=VALUE`: changes a job's settings before they are validated."""
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
 from mrjs.errors import did_you_mean
 from mrjs.job import steps
-from mrjs.job.options import assignments, json_or_text
+from mrjs.job.options import assignments, is_json
 from mrjs.job.settings import properties
 from mrjs.job.tree import Node, Origin
 
@@ -18,8 +19,8 @@ def override(job: Node, given: Any, folder: str = "", label: str = "--set") -> N
     is_typed = not isinstance(given, Mapping)
     for path, value in assignments(label, "PATH=VALUE", given) if is_typed else given.items():
         origin = Origin(f"{label} {path}", folder)
-        node = Node.of(json_or_text(origin.name, value) if is_typed else value, origin)
-        if is_typed and not isinstance(node.value, str):
+        node = Node.of(json.loads(value) if is_typed and is_json(value) else value, origin)
+        if is_typed and not isinstance(node.value, str | list | dict):
             node.typed = value
         _set(job, str(path).split("."), node)
 

@@ -7,6 +7,7 @@ The tree is built from PyYAML's events. Its own loader follows YAML 1.1, where `
 import json
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -18,6 +19,7 @@ from mrjs.job.tree import MAX_DEPTH, Node, Origin
 MAX_VALUES = 200_000
 MAX_CHARACTERS = 20_000_000
 
+_TOO_DEEP = f"the job is nested more than {MAX_DEPTH} levels deep."
 _QUOTE = "Put quotes around text that holds ': ' or ' #', or starts with a sign such as ! * & { [."
 #: YAML 1.2's core schema and timestamps, except that a code such as 08001 stays text.
 _SCALARS: list[tuple[re.Pattern[str], Callable[[str], Any]]] = [
@@ -39,12 +41,15 @@ _JSON_TOKEN = re.compile(r'"(?:[^"\\]+|\\.)*+"|[][{}\n]|[^\s,:\]}]+')
 
 def parse_yaml(text: str, origin: Origin) -> Node:
     try:
-        events = yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        loader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+        events: Iterator[Any] = yaml.parse(text, loader)
         return _Builder(((event, event.start_mark.line + 1) for event in events), origin).document()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         if re.match(r" *\t", "".join(text.split("\n")[line - 1 : line])):
             problem = "this line is indented with a tab. YAML takes only spaces."
+        elif "nesting depth" in str(error.problem):
+            problem = _TOO_DEEP
         else:
             start = error.context_mark.line + 1 if error.context_mark else line
             since = f" {error.context} from line {start}" if start != line else ""
@@ -145,13 +150,13 @@ class _Builder:
             value = [self._copy(item, alias, depth + 1) for item in value]
         elif isinstance(value, dict):
             value = {key: self._copy(item, alias, depth + 1) for key, item in value.items()}
-        return Node(value, node.origin, node.line, node.typed, node.text_line)
+        return replace(node, value=value)
 
     def _count(self, node: Node, at: Node, depth: int) -> None:
         self._values += 1
         self._characters += len(node.value) if isinstance(node.value, str) else 0
         if depth > MAX_DEPTH:
-            raise at.error(f"the job is nested more than {MAX_DEPTH} levels deep.")
+            raise at.error(_TOO_DEEP)
         if self._values > MAX_VALUES or self._characters > MAX_CHARACTERS:
             raise at.error(
                 f"with its aliases expanded, the job has more than {MAX_VALUES:,} values or "
@@ -161,6 +166,8 @@ class _Builder:
 
 def _read_scalar(event: yaml.ScalarEvent, node: Node) -> None:
     node.value = text = event.value
+    if event.start_mark and event.end_mark and event.style != "|":
+        node.is_folded = event.end_mark.line > event.start_mark.line
     if event.style in ("|", ">"):
         node.text_line += 1
     if event.style or event.tag:

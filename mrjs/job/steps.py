@@ -38,6 +38,7 @@ KEYS = {
 NESTING = ("rows", "subjob")
 
 _SCRIPT_PATH = re.compile(r"[^\n;(){}=]+\.js", re.IGNORECASE)
+_LINE_COMMENT = re.compile(r"(^|[\s;{}),])//")
 
 
 def read_steps(steps: Node, folder: str) -> list[Step]:
@@ -154,11 +155,22 @@ def _script(node: Node, label: str) -> Script:
     path = os.path.join(node.origin.folder, os.path.expanduser(text.strip()))
     if _SCRIPT_PATH.fullmatch(text.strip()) or (path.endswith(".js") and os.path.isfile(path)):
         return read_named(node, path, "script")
+    _check_comments(node)
     return Script(text, node.origin.name if node.line else label, node.text_line)
+
+
+def _check_comments(node: Node) -> None:
+    if node.is_folded and _LINE_COMMENT.search(node.value):
+        raise node.error(
+            "YAML joins these lines, so the // comment would hide the code after it. "
+            "Start the text with | and put it on the lines below."
+        )
 
 
 def _rule(number: int, node: Node) -> InlineRule:
     given = node.value if isinstance(node.value, dict) else {"rule": node}
+    for key in given.keys() & {"rule", "jexlExpression"}:
+        _check_comments(given[key])
     # A code may be a whole number. Anything else that was typed is text: `true`, `1.10`.
     record = {
         key: item.value if item.value is None or type(item.value) is int else item.text()

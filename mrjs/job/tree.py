@@ -36,6 +36,8 @@ class Node:
     typed: str | None = None
     #: The line on which a scalar's text starts.
     text_line: int = 1
+    #: Whether YAML has joined its lines with spaces.
+    is_folded: bool = False
 
     @classmethod
     def of(cls, value: Any, origin: Origin, depth: int = 0) -> Self:

@@ -15,11 +15,11 @@ EXAMPLES = """\
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s JOB --input SRC [flags] [-- MRJOB_ARG ...]"
+    parser.usage = "%(prog)s JOB [flags] [-- MRJOB_ARG ...]"
     parser.add_argument(
         "job",
         metavar="JOB",
-        help="a .js script that defines map or calls mapReduce, or a .json command",
+        help="a .yaml or .json job file, a .js script, or a mapReduce command in .js or .json",
     )
     add_job_flags(parser)
 
@@ -30,11 +30,12 @@ def execute(arguments: dict[str, Any]) -> None:
 
     options = dict(arguments)
     path = options.pop("job")
-    quiet = bool(options["quiet"])
-    with closing(Reporter(quiet=quiet)) as reporter:
+    with closing(Reporter(quiet=bool(options["quiet"]))) as reporter:
         job = api.load(path, options, reporter)
+    with closing(Reporter(quiet=job.quiet)) as reporter:
+        as_json = options["json_format"] or job.json_format == "canonical"
         prints = job.output is None or (job.debug and job.output != "-")
-        as_table = prints and sys.stdout.isatty() and not options["json_format"]
+        as_table = prints and sys.stdout.isatty() and not as_json
         if prints:
             job.output = None if as_table else "-"
         summary = api.execute(job, reporter)
@@ -42,5 +43,5 @@ def execute(arguments: dict[str, Any]) -> None:
         from mrjs.cli.table import print_records
 
         print_records(summary.records)
-    if not quiet:
+    if not job.quiet:
         print_closing(summary)
