@@ -5,11 +5,11 @@ from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from itertools import pairwise
 
-import bson
+from bson.errors import InvalidBSON
 
 from mrjs.errors import StoreError
 from mrjs.stores.base import Buffer, Split
-from mrjs.stores.codec import READING
+from mrjs.stores.codec import decode_all
 from mrjs.stores.files.part import MAX_RECORD, TOO_LARGE, WINDOW, Part, Reader
 
 _LENGTH = struct.Struct("<i")
@@ -75,8 +75,8 @@ def _batches(
 
 def _fault_in(data: bytes) -> str | None:
     try:
-        bson.decode_all(data, READING)
-    except bson.errors.InvalidBSON as error:
+        decode_all(data)
+    except InvalidBSON as error:
         return str(error)[:100].rstrip(".") or "it cannot be decoded"
     return None
 
