@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,8 +15,10 @@ from mrjs.errors import UsageError
 from mrjs.job.files import looks_like_path
 from mrjs.job.spec import Job, Script
 from mrjs.report import Observer, Summary
-from mrjs.runners import dispatch, results
+from mrjs.runners import results
+from mrjs.runners.job import PlanJob
 from mrjs.runners.kinds import KINDS
+from mrjs.runners.local import LocalRunner
 from mrjs.runners.monitor import Monitor
 from mrjs.runners.subjob_folder import check_inside
 from mrjs.steps import planner
@@ -30,7 +32,6 @@ from mrjs.stores.start import StartSplit
 _AS_A_CHILD: dict[str, Any] = {
     **dict.fromkeys(("output", "mode", "summary", "bundle")),
     "runner": "inline",
-    "runner_args": [],
 }
 
 
@@ -72,22 +73,22 @@ class Child:
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="mrjs-")))
         planning = partial(ChildPlanning, parent_folder=parent_folder, chain=chain)
         self._plan = planner.make_plan(self._job, folder, stack, KINDS, planning)
+        self._mrjob = PlanJob.of(self._plan, [])
 
     def run(self, start: Mapping[str, Any], summary: Summary, heard: Observer) -> Iterator[bytes]:
         """Gives batches of BSON records, and then completes the summary."""
         plan = self._plan
         if not self._job.input:
-            readings = [reading._replace(split=StartSplit(start)) for reading in plan.readings]
-            plan = replace(plan, readings=readings)
+            plan.readings = [each._replace(split=StartSplit(start)) for each in plan.readings]
         monitor = Monitor(heard, summary)
+        runner = LocalRunner(self._mrjob, monitor, workers=None)
         parents = Shipped.folder
-        with ExitStack() as stack:
-            try:
-                lines = dispatch.run(plan, self._job, monitor, stack)
-            finally:
-                Shipped.folder = parents
-            for _, data in results.collect(lines, plan, self._job, summary, monitor):
-                yield data
+        try:
+            runner.run()
+        finally:
+            Shipped.folder = parents
+        for _, data in results.collect(runner.output_lines(), plan, self._job, summary, monitor):
+            yield data
 
 
 def _scripts(value: object) -> Iterator[Script]:
