@@ -73,8 +73,9 @@ def day(*date):
         ",name,price,n\n,Zoë,1.5,2\n,b,1234.25,\n",
     ],
 )
-def test_a_table_as_people_save_it(read, text):
-    assert read("in.CSV", text, splits=2) == CLEAN
+@pytest.mark.parametrize("name", ["in.CSV", "in.tsv"])
+def test_a_table_as_people_save_it(read, name, text):
+    assert read(name, text, splits=2) == CLEAN
 
 
 def test_the_types_of_cells(read, engine):
@@ -90,6 +91,18 @@ def test_the_types_of_cells(read, engine):
 def test_a_column_shows_which_mark_is_decimal(read):
     found = read("in.csv", "a;b\n1,234;1.234\n1.000;2.5\n0,5;1\n", splits=3)
     assert [list(record.values()) for record in found] == [[1.234, 1.234], [1000, 2.5], [0.5, 1]]
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ('a,b,c\n7,101,"1,2"\n"1,200","101,205",3\n', [[7, 101, "1,2"], [1200, "101,205", 3]]),
+        ("a\tb\n1,5\t1,2\n\u22122\t1,2,3\n", [[1.5, "1,2"], [-2, "1,2,3"]]),
+        ("a;b\n1\u00a0200;1 200,5\n", [[1200, 1200.5]]),
+    ],
+)
+def test_commas_belong_to_numbers_only_in_a_column_of_numbers(read, text, rows):
+    assert [list(record.values()) for record in read("in.csv", text)] == rows
 
 
 def test_an_unnamed_column_keeps_its_cells(read):

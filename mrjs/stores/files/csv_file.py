@@ -26,10 +26,10 @@ class CsvFile(TableReader):
         _allow_large_cells()
         raw = self._first_lines()
         lines = [line.removeprefix(BOM) for line in raw[:1]] + raw[1:]
-        delimiters = "\t" if format_of(self.file.name) == ".tsv" else "\t;,|"
+        delimiters, usual = "\t;,|", "\t" if format_of(self.file.name) == ".tsv" else ","
         if lines and (named := _SEP.fullmatch(lines[0])):
-            delimiters, lines[0] = named[1], "\n"
-        header = find_header(lines, delimiters)
+            delimiters, usual, lines[0] = named[1], named[1], "\n"
+        header = find_header(lines, delimiters, usual)
         if header is None:
             return [CsvPart(self.file, 0, 0, {}, ",", False)]
         delimiter, row = header.delimiter, header.row
@@ -51,7 +51,7 @@ class CsvFile(TableReader):
             "names": list(names),
             "unnamed": [not name for name in row.cells],
             "padded": padded,
-            "marks": header.decimal_marks() if delimiter == ";" else None,
+            "styles": header.number_styles(),
         }
         start = len("".join(raw[: row.end]).encode())
         bounds = self._bounds(start, count, partial(self._gaps, start, delimiter, padded))

@@ -3,7 +3,6 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -15,6 +14,10 @@ _DECIMALS = {
     )
     for mark, other in (",.", ".,")
 }
+_POINT_STYLE = re.compile(r"-?(\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d+)?")
+_COMMA_STYLE = re.compile(r"-?(\d+|[1-9]\d{0,2}([.\s]\d{3})+)(,\d+)?")
+#: Such as 101,205, which is as likely a list of codes.
+_TRIPLES = re.compile(r"\d{3}(,\d{3})*")
 _MOST_TITLE_ROWS = 20
 
 
@@ -35,32 +38,50 @@ class Header(NamedTuple):
     body: list[Row]
 
     def fit(self) -> tuple[bool, float]:
-        """How well the delimiter explains the lines."""
-        is_table = len(self.row.cells) > 1
+        """How well the delimiter explains the lines. A name seldom holds a tab."""
         alike = sum(len(self.row.cells) <= row.width <= self.row.width for row in self.body)
-        return is_table, (alike + 1) / (len(self.body) + 1) if is_table else self.delimiter == ","
+        return self.delimiter == "\t", (alike + 1) / (len(self.body) + 1)
 
     def has_names(self) -> bool:
         return not all(map(_NUMBER.fullmatch, self.row.cells))
 
-    def decimal_marks(self) -> list[str]:
-        """For each column, the mark that its numbers show, or else the file's, if any."""
-        shown: list[set[str]] = [set() for _ in self.row.cells]
+    def number_styles(self) -> list[str | None]:
+        """How each column writes its numbers: see `Style` in records/csv.js."""
+        columns: list[list[str]] = [[] for _ in self.row.cells]
         for row in self.body:
-            for marks, cell in zip(shown, row.cells, strict=False):
-                marks.update(mark for mark, form in _DECIMALS.items() if form.fullmatch(cell))
+            for column, cell in zip(columns, row.cells, strict=False):
+                if cell:
+                    column.append(cell.replace("\N{MINUS SIGN}", "-"))
+        if self.delimiter != ";":
+            return list(map(self._style_of, columns))
+        shown = list(map(_decimal_marks, columns))
         anywhere = set[str]().union(*shown)
         return ["".join(marks) if len(marks := own or anywhere) == 1 else "" for own in shown]
 
+    def _style_of(self, cells: list[str]) -> str | None:
+        """Without semicolons, a comma belongs to a number only in a column that holds no text."""
+        if all(map(_TRIPLES.fullmatch, cells)):
+            return None
+        marks = _decimal_marks(cells)
+        if all(map(_POINT_STYLE.fullmatch, cells)) and (self.delimiter == "," or "." in marks):
+            return "grouped"
+        has_commas = self.delimiter != "," and any("," in cell for cell in cells)
+        return "".join(marks) if has_commas and all(map(_COMMA_STYLE.fullmatch, cells)) else None
 
-def find_header(lines: list[str], delimiters: Iterable[str]) -> Header | None:
-    """Of delimiters that fit equally well, the first wins. None if no row is filled."""
-    headers = []
+
+def _decimal_marks(cells: list[str]) -> set[str]:
+    return {mark for mark, form in _DECIMALS.items() if any(map(form.fullmatch, cells))}
+
+
+def find_header(lines: list[str], delimiters: str, usual: str) -> Header | None:
+    """The first of the delimiters that fit best wins, or `usual` if there is only one column."""
+    headers = {}
     for delimiter in delimiters:
         if rows := _rows(lines, delimiter):
             titles = _count_titles(rows)
-            headers.append(Header(delimiter, rows[titles], rows[titles + 1 :]))
-    return max(headers, key=Header.fit, default=None)
+            headers[delimiter] = Header(delimiter, rows[titles], rows[titles + 1 :])
+    tables = (header for header in headers.values() if len(header.row.cells) > 1)
+    return max(tables, key=Header.fit, default=headers.get(usual))
 
 
 def _rows(lines: list[str], delimiter: str) -> list[Row]:

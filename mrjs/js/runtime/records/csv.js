@@ -1,15 +1,22 @@
-// The types of CSV cells. A cell's type follows from its own text, never from the split it is in.
+// The types of CSV cells. They follow from the cell and the top of the file, never from the split.
 
 import { BOOLEAN, NULL, STRING } from "../bson/tags.js";
 import { writeString } from "../bson/wrappers.js";
 import { elementHead, shown, writeDouble, writeInteger } from "./cells.js";
 
-/** @typedef {import("../bson/encode.js").Encoder} Encoder */
+/**
+ * @typedef {import("../bson/encode.js").Encoder} Encoder
+ * @typedef {"," | "." | "" | "grouped" | null} Style Where a column may have decimal commas: its
+ *   usual decimal mark, or "" if that is not known. "grouped" where commas only group thousands.
+ */
 
 const INTEGER = /^-?(?:0|[1-9]\d*)$/;
 /** An exponent needs a point or a sign: 12E3 is as likely a part number. */
 const DECIMAL = /^-?(?:(?:0|[1-9]\d*)?\.\d+(?:e[+-]?\d+)?|[1-9]e[+-]\d+)$/i;
 const COMMA_GROUPS = /^-?[1-9]\d{0,2}(?:,\d{3})+\.\d+$/;
+const WHOLE_GROUPS = /^-?[1-9]\d{0,2}(?:,\d{3})+$/;
+const UNBROKEN_GROUPS = /^-?[1-9]\d{0,2}(?:[\u00a0\u202f]\d{3})+$/;
+const MINUS_SIGN = 0x2212;
 const DECIMAL_COMMA = /^-?(?:\d+|[1-9]\d{0,2}(?:[. \u00a0\u202f]\d{3})+),\d+(?:e[+-]?\d+)?$/i;
 /** The mark may be the decimal one, or may group thousands. */
 const IN_DOUBT = /^-?[1-9]\d{0,2}([.,])\d{3}$/;
@@ -22,14 +29,14 @@ export class CsvRows {
    * @param {string[]} layout.names
    * @param {boolean[]} layout.unnamed Such a column gives a field only where it is filled.
    * @param {boolean} layout.padded Whether the spaces around text are layout.
-   * @param {string[] | null} layout.marks Under semicolons, each column's decimal mark, if known.
+   * @param {Style[]} layout.styles
    */
-  constructor({ names, unnamed, padded, marks }) {
+  constructor({ names, unnamed, padded, styles }) {
     this.names = names;
     this.heads = names.map(elementHead);
     this.unnamed = unnamed;
     this.padded = padded;
-    this.marks = marks;
+    this.styles = styles;
   }
 
   /**
@@ -68,8 +75,8 @@ export class CsvRows {
     const text = cell.trim();
     if (text === "") return NULL;
     const first = text.charCodeAt(0);
-    if (first >= 45 && first <= 57) {
-      const type = this.number(out, text, column);
+    if ((first >= 45 && first <= 57) || first === MINUS_SIGN) {
+      const type = this.number(out, first === MINUS_SIGN ? `-${text.slice(1)}` : text, column);
       if (type) return type;
     } else if (text.length < 6 && TRUTH.test(text)) {
       out.byte(text.length === 4 ? 1 : 0);
@@ -87,8 +94,10 @@ export class CsvRows {
    */
   number(out, text, column) {
     if (INTEGER.test(text)) return writeInteger(out, text);
-    if (this.marks !== null) {
-      const mark = this.marks[column];
+    const mark = this.styles[column];
+    if (mark === "grouped") {
+      if (WHOLE_GROUPS.test(text)) return writeInteger(out, text.replaceAll(",", ""));
+    } else if (mark !== null) {
       const used = (IN_DOUBT.exec(text) ?? MILLIONS.exec(text))?.[1];
       if (used && mark && used !== mark) return writeInteger(out, text.replaceAll(used, ""));
       if (!mark && IN_DOUBT.test(text)) {
@@ -101,6 +110,7 @@ export class CsvRows {
       if (DECIMAL_COMMA.test(text)) text = text.replace(/[.\s]/g, "").replace(",", ".");
     }
     if (DECIMAL.test(text)) return writeDouble(out, text);
+    if (UNBROKEN_GROUPS.test(text)) return writeInteger(out, text.replace(/\s/g, ""));
     return COMMA_GROUPS.test(text) ? writeDouble(out, text.replaceAll(",", "")) : 0;
   }
 }
