@@ -2,9 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass, field
-from tempfile import SpooledTemporaryFile
 from typing import Any, ClassVar, NamedTuple
 
 import orjson
@@ -14,13 +13,13 @@ from mrjs.job.spec import Script
 from mrjs.js.engine import Sandbox, Service
 from mrjs.js.session import Locator, Session, open_session
 from mrjs.report import LogEntry, Summary
+from mrjs.steps.spool import Spool
 from mrjs.stores.base import Buffer, InputFormat
 
 MAIN, ERRORS = "main", "errors"
 #: How a stage writes records for the next stage.
 PLAIN_OUTPUT = {"format": "bson"}
 _EMPTY_DOCUMENT = b"\5\0\0\0\0"
-_SPOOL_IN_MEMORY = 32 << 20
 
 #: How to write to each channel: see runtime/records/output.js.
 Outputs = Mapping[str, Mapping[str, Any]]
@@ -147,14 +146,13 @@ class StageRun(Run):
     _next: Buffer | None = None
 
     def batches(self) -> Generator[Batch | None, None, None]:
-        written: list[tuple[str, int, int]] = []
         feed = self._feed
         source = {"format": feed.format, "limit": self.stage.selection.limit}
         # One call can emit without bound, and nothing is passed on until the engine returns.
-        with SpooledTemporaryFile(_SPOOL_IN_MEMORY) as spool:
+        with closing(Spool[tuple[str, int]]()) as spool:
 
             def write(data: bytes, records: str = "0", *channel: str) -> None:
-                written.append((" ".join(channel) or MAIN, spool.write(data), int(records)))
+                spool.add((" ".join(channel) or MAIN, int(records)), data)
 
             with self.stage.open(
                 self._setting,
@@ -171,11 +169,8 @@ class StageRun(Run):
                     taken = session.call("step")
                     more = taken is not None
                     self.taken = taken or self.taken
-                    spool.seek(0)
-                    for channel, size, records in written:
-                        yield Batch(channel, spool.read(size), records)
-                    written.clear()
-                    spool.seek(0)
+                    for (channel, records), data in spool.drain():
+                        yield Batch(channel, data, records)
                     yield None
                 totals = session.call("counts")
         self.counts, self.counters = totals["counts"], totals["counters"]

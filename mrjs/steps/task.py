@@ -13,6 +13,7 @@ import orjson
 from mrjs.report import LogEntry
 from mrjs.steps import caches, parcels
 from mrjs.steps.plan import Plan
+from mrjs.steps.spool import Spool
 from mrjs.steps.stage import MAIN, PLAIN_OUTPUT, Batch, Feed, Run, Setting
 from mrjs.stores.base import Buffer, Shipped, Writer
 
@@ -35,7 +36,7 @@ class Task:
         self._leg = leg
         self._index = index
         self._reporter = reporter
-        self._outbox: deque[bytes] = deque()
+        self._outbox = Spool[None]()
         self._numbers = itertools.count()
         self._writers: dict[str, Writer] = {}
         self._written: Counter[str] = Counter()
@@ -45,17 +46,17 @@ class Task:
     def map(self) -> Iterator[bytes]:
         """Reads this task's split, and gives blocks of whole lines."""
         split = self._plan.readings[self._index].split
-        with closing(split.read()) as batches:
+        with closing(self._outbox), closing(split.read()) as batches:
             yield from self._run(Feed(self._measured(batches), split.format, split.locate))
 
     def reduce(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
         """Takes blocks of whole lines, in which each key's lines are together and in order."""
         lines = self._without_parcels(blocks)
-        yield from self._run(Feed(lines))
-        # A limit can end the stages before the parcels have all passed.
-        for _ in lines:
+        with closing(self._outbox):
+            yield from self._run(Feed(lines))
+            # A limit can end the stages before the parcels have all passed.
+            deque(lines, maxlen=0)
             yield from self._drain()
-        yield from self._drain()
 
     def _measured(self, batches: Iterator[Buffer]) -> Iterator[Buffer]:
         for batch in batches:
@@ -66,7 +67,7 @@ class Task:
         for block in blocks:
             passing, lines = parcels.separate(block)
             if passing:
-                self._outbox.append(passing)
+                self._outbox.add(None, passing)
             if lines:
                 yield lines
 
@@ -138,11 +139,10 @@ class Task:
 
     def _send(self, channel: str, data: Buffer) -> None:
         number = next(self._numbers)
-        self._outbox.append(parcels.pack(channel, self._leg, self._index, number, data))
+        self._outbox.add(None, parcels.pack(channel, self._leg, self._index, number, data))
 
     def _drain(self) -> Iterator[bytes]:
-        while self._outbox:
-            yield self._outbox.popleft()
+        return (line for _, line in self._outbox.drain())
 
     def _report(self) -> dict[str, Any]:
         counts: Counter[str] = Counter(written=self._written[MAIN])

@@ -1,0 +1,4 @@
+steps:
+  - rows:
+      each: total = quantity * price
+      output: {total: double}

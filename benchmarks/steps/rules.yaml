@@ -1,0 +1,23 @@
+# Twenty rules that every order passes, so that each is tried and every record is written.
+steps:
+  - rules:
+      - "!empty(input_row.customer)"
+      - "size(input_row.customer) == 8"
+      - "input_row.customer.startsWith('c')"
+      - "!empty(input_row.sku)"
+      - "matches(input_row.sku, 'sku-[0-9]+')"
+      - "input_row.sku != 'sku-99999'"
+      - "!empty(input_row.status)"
+      - "input_row.status != 'lost'"
+      - "size(input_row.status) < 20"
+      - "input_row.quantity > 0"
+      - "input_row.quantity < 100"
+      - "input_row.quantity % 1 == 0"
+      - "input_row.price > 0"
+      - "input_row.price <= 1000"
+      - "input_row.price * input_row.quantity < 5000"
+      - "input_row.at != null"
+      - "input_row.at.getTime() > 0"
+      - "input_row.at.getUTCFullYear() >= 2024"
+      - "input_row.status != 'new' || input_row.quantity < 50"
+      - "input_row.refund == null"
