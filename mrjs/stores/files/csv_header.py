@@ -52,21 +52,27 @@ class Header(NamedTuple):
             for column, cell in zip(columns, row.cells, strict=False):
                 if cell:
                     column.append(cell.replace("\N{MINUS SIGN}", "-"))
-        if self.delimiter != ";":
-            return list(map(self._style_of, columns))
-        shown = list(map(_decimal_marks, columns))
-        anywhere = set[str]().union(*shown)
-        return ["".join(marks) if len(marks := own or anywhere) == 1 else "" for own in shown]
+        anywhere = set[str]().union(*map(_decimal_marks, filter(self._may_hold_numbers, columns)))
+        return [self._style_of(cells, anywhere) for cells in columns]
 
-    def _style_of(self, cells: list[str]) -> str | None:
-        """Without semicolons, a comma belongs to a number only in a column that holds no text."""
-        if all(map(_TRIPLES.fullmatch, cells)):
+    def _style_of(self, cells: list[str], anywhere: set[str]) -> str | None:
+        if not self._may_hold_numbers(cells):
             return None
-        marks = _decimal_marks(cells)
-        if all(map(_POINT_STYLE.fullmatch, cells)) and (self.delimiter == "," or "." in marks):
+        marks = _decimal_marks(cells) or anywhere
+        mark = "".join(marks) if len(marks) == 1 else ""
+        if self.delimiter == ";":
+            return mark
+        if self.delimiter == "," or mark == ".":
             return "grouped"
-        has_commas = self.delimiter != "," and any("," in cell for cell in cells)
-        return "".join(marks) if has_commas and all(map(_COMMA_STYLE.fullmatch, cells)) else None
+        return mark if marks or any("," in cell for cell in cells) else None
+
+    def _may_hold_numbers(self, cells: list[str]) -> bool:
+        """Without semicolons, a comma belongs to a number only in a column that holds no text."""
+        if self.delimiter == ";":
+            return True
+        forms = [_POINT_STYLE] if self.delimiter == "," else [_POINT_STYLE, _COMMA_STYLE]
+        is_codes = all(map(_TRIPLES.fullmatch, cells))
+        return not is_codes and any(all(map(form.fullmatch, cells)) for form in forms)
 
 
 def _decimal_marks(cells: list[str]) -> set[str]:
