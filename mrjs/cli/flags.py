@@ -39,6 +39,7 @@ def _add_input(parser: argparse.ArgumentParser) -> None:
     add("--query", metavar="DOC", help="a filter, in Extended JSON or as typed in mongosh")
     add("--fields", metavar="DOC", help="a projection, or names with commas between them")
     add("--sort", metavar="DOC", help="the order of the whole input, such as '{at: -1}'")
+    add("--since", metavar="FIELD", help="read only what is new since the last successful run")
     add("--limit", metavar="N", type=int, help="read at most N records in all")
 
 
@@ -73,6 +74,18 @@ def _add_script(parser: argparse.ArgumentParser) -> None:
         help="in the mongodb dialect, use reduce as a combiner too",
     )
     add(
+        "--allow-read",
+        metavar="DIR",
+        action="append",
+        help="let readFile(path) read what is in this folder; repeatable",
+    )
+    add(
+        "--allow-net",
+        metavar="HOST",
+        action="append",
+        help="let httpGet(url) reach this host, or HOST:PORT; repeatable",
+    )
+    add(
         "--timeout",
         metavar="SECONDS",
         type=float,
@@ -90,6 +103,7 @@ def _add_output(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("output").add_argument
     add("--output", metavar="DST", help="a collection or a file (default: stdout)")
     add("--mode", metavar=_one_of(Mode), help="what to do with a collection that holds documents")
+    add("--keep-days", metavar="N", type=float, help="with --mode append, remove older records")
     add(
         "--json-format",
         metavar=_one_of(JsonFormat),

@@ -111,6 +111,10 @@ def checked(job: Job) -> Job:
         )
     if job.errors and not job.max_errors:
         raise UsageError("--errors needs --max-errors N, the most records that may be set aside.")
+    if job.keep_days and job.mode != "append":
+        raise UsageError("--keep-days needs --mode append.")
+    if job.mode == "reduce" and not (job.steps and isinstance(job.steps[-1], MapReduceStep)):
+        raise UsageError("--mode reduce needs a job whose last step has a reduce function.")
     # A debug run drops its output, so that the flag can be added to any command.
     if job.mode and job.output in (None, "-") and not job.debug:
         raise UsageError(f"--mode {job.mode} needs --output with a collection or a file.")

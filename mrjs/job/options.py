@@ -203,6 +203,8 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "errors": _place,
     "summary": _path,
     "bundle": _path,
+    "allow_read": lambda value: [_path(folder) for folder in _several(value)],
+    "allow_net": _several,
     "cache": _caches,
     "variables": _variables,
     "fields": _fields,

@@ -8,9 +8,9 @@ from mrjs.job.files import path_of, place_of, read_named
 from mrjs.job.options import TYPES, converted, read_option
 from mrjs.job.tree import Node, Origin
 
-#: The keys and their types as a file gives them, apart from `steps` and `script`.
-KEYS: dict[str, Any] = {"title": str} | TYPES
 _GRANTS = ("allow_read", "allow_net")
+#: The keys and their types as a file gives them, apart from `steps` and `script`.
+KEYS: dict[str, Any] = {"title": str} | {k: TYPES[k] for k in TYPES if k not in _GRANTS}
 
 
 def read_settings(job: Node, *also_known: str) -> dict[str, Any]:

@@ -14,7 +14,7 @@ Document = str | dict[str, Any]
 
 Engine = Literal["v8", "dukpy"]
 Runner = Literal["local", "inline", "hadoop", "spark"]
-Mode = Literal["replace", "merge", "reduce"]
+Mode = Literal["replace", "append", "merge", "reduce"]
 Dialect = Literal["mrjs", "mongodb"]
 FieldType = Literal["string", "int", "long", "double", "decimal", "boolean", "date", "any"]
 JsonFormat = Literal["relaxed", "canonical"]
@@ -108,9 +108,14 @@ class Job(Struct, kw_only=True, forbid_unknown_fields=True):
     timezone: str = "UTC"
     dialect: Dialect | None = None
     combine: bool = False
+    #: Only whoever starts a run can set these two.
+    allow_read: list[str] = []
+    allow_net: list[str] = []
 
     output: str | None = None
     mode: Mode | None = None
+    keep_days: Annotated[float, Meta(gt=0, le=36500)] | None = None
+    since: str | None = None
     json_format: JsonFormat = "relaxed"
     max_errors: Count = 0
     errors: str | None = None

@@ -25,6 +25,8 @@ class Sandbox:
     #: MiB of heap.
     memory: int = 1024
     timezone: str = "UTC"
+    allow_read: tuple[str, ...] = ()
+    allow_net: tuple[str, ...] = ()
 
 
 class UncaughtError(Exception):

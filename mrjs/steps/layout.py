@@ -11,6 +11,8 @@ from mrjs.stores.base import Parallelism, Source
 class Layout:
     def __init__(self, reducers: int | None) -> None:
         self.legs = [Leg("map")]
+        #: The field by which the modes merge and reduce match the job's records.
+        self.record_key = "_id"
         self._reducers = reducers
         self._needed: frozenset[str] | None = None
 

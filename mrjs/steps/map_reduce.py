@@ -33,8 +33,10 @@ def lay_out(step: MapReduceStep, planning: Planning) -> None:
     else:
         roles = {"map": "map", "combine": "combine", "reduce": "reduce"}
         roles["reduce"] = "reduce" if "reduce" in found else "combine"
-        if is_last and job.mode in ("merge", "reduce"):
-            raise UsageError(f"--mode {job.mode} needs a script in MongoDB's dialect.")
+        if is_last:
+            layout.record_key = "key"
+        if is_last and job.mode == "reduce" and roles["reduce"] not in found:
+            raise UsageError(f"--mode reduce needs a reduce function, and {file} has none.")
     functions = {role: step.prefix + name for role, name in roles.items() if name in found}
 
     # Functions that arrive as values can see whatever the script's own can.

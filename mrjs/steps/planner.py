@@ -42,7 +42,8 @@ def make_plan(
     new_planning: Callable[..., Planning] = Planning,
 ) -> Plan:
     """`stack` gets what must be closed when the run is over. `kinds` names each step's module."""
-    sandbox = Sandbox(job.engine, job.timeout, job.memory, job.timezone)
+    grants = tuple(job.allow_read), tuple(job.allow_net)
+    sandbox = Sandbox(job.engine, job.timeout, job.memory, job.timezone, *grants)
     bare = Setting(sandbox)
     documents = (_document(job, name, bare) for name in ("query", "fields", "sort"))
     request = apply_modifiers(job, *documents)

@@ -53,8 +53,8 @@ FILES = {
 def test_a_pipeline(hadoop, tmp_path, monkeypatch, runner, words):
     monkeypatch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
     for name, text in FILES.items():
-        text = text.replace("\n        ", "\n").replace("NEWS", str(FIXTURES / "news.jsonl"))
-        (tmp_path / name).write_text(text.strip() + "\n")
+        filled = text.replace("\n        ", "\n").replace("NEWS", str(FIXTURES / "news.jsonl"))
+        (tmp_path / name).write_text(filled.strip() + "\n")
 
     def outcome(**options):
         summary = mrjs.run(tmp_path / "job.yaml", splits=3, reducers=2, **options)

@@ -2,9 +2,10 @@
 
 import { readDocument } from "../bson/decode.js";
 import { encode } from "../bson/encode.js";
-import { HINTS } from "../bson/hints.js";
+import { HINTS, ownsField } from "../bson/hints.js";
 import { NumberInt } from "../bson/numbers.js";
-import { copied, snapshot } from "../bson/values.js";
+import { sortKey } from "../bson/order.js";
+import { copied, isDocument, snapshot } from "../bson/values.js";
 import { ask } from "../host.js";
 import { MONGODB } from "../settings.js";
 import { Table } from "../shuffle/table.js";
@@ -50,17 +51,66 @@ export class StoredReducer {
     const stored = ask("stored", encode({ keys: groups.map((group) => group.key) }).content());
     for (let at = 0; at < stored.length; at += stored.view.getInt32(at, true)) {
       const record = readDocument(stored, at);
-      const group = table.find(record._id);
-      // The stored value must come first, and the server's reducer reverses what it is given.
-      group.values.splice(MONGODB ? group.values.length : group.combined, 0, record.value);
-      group.combined++;
-      // The key keeps the type that it is stored with.
-      const isInt32 = record[HINTS]?.ints?._id !== undefined;
-      if (MONGODB) group.key = isInt32 ? new NumberInt(record._id) : record._id;
+      if (MONGODB) addServerRecord(table.find(record._id), record);
+      else if (ownsField.call(record, "key")) addRecord(table.find(record.key), record);
     }
     for (const { key, values, combined } of groups) {
-      if (combined > 0) this.reducer.apply(key, cursorOver(values), this.reduced);
+      if (combined > 0) this.reducer.apply(key, cursorOver(values), this.under(key));
       else for (const value of values) this.output.emit(key, value);
     }
   }
+
+  /**
+   * A result under another key would replace that key's record without having been reduced with it.
+   * @param {any} key
+   * @returns {import("./calls.js").Target}
+   */
+  under(key) {
+    return {
+      emit: (emitted, value) => {
+        if (emitted !== key && sortKey(emitted) !== sortKey(key)) {
+          throw new Error("with --mode reduce, reduce must emit under the key that it was given");
+        }
+        this.reduced.emit(emitted, value);
+      },
+    };
+  }
+}
+
+/**
+ * Undoes what records/output.js did to the value.
+ * @param {import("../shuffle/table.js").Group} group
+ * @param {any} record
+ */
+function addRecord(group, record) {
+  const fresh = group.values.at(-1);
+  // Only the new value can tell a stored 5 from a stored {value: 5}.
+  let value = record.value;
+  if (isDocument(fresh) || !ownsField.call(record, "value")) {
+    value = record;
+    delete value._id;
+    if (!isDocument(fresh) || !ownsField.call(fresh, "key")) delete value.key;
+    for (const [name, kept] of [
+      ["_id", "_value_id"],
+      ["key", "_value_key"],
+    ]) {
+      if (!ownsField.call(value, kept)) continue;
+      value[name] = value[kept];
+      delete value[kept];
+    }
+  }
+  group.values.splice(group.combined++, 0, value);
+}
+
+/**
+ * @param {import("../shuffle/table.js").Group} group
+ * @param {any} record
+ */
+function addServerRecord(group, record) {
+  // The stored value must come first, and the server's reducer reverses what it is given.
+  group.values.push(record.value);
+  group.combined++;
+  // The key keeps the type that it is stored with.
+  const isInt32 = record[HINTS]?.ints?._id !== undefined;
+  group.key = isInt32 ? new NumberInt(record._id) : record._id;
 }
