@@ -13,15 +13,16 @@ MAX_FILE_MB = 10
 JOB_ENDINGS = (".js", ".yaml", ".yml", ".json")
 
 #: These mark a file, so that `--output report.csv` never makes a collection named csv.
-_DATA_ENDINGS = (".jsonl", ".ndjson", ".json", ".bson", ".csv", ".tsv", ".arff", ".gz")
-_WILDCARD = re.compile(r"[*?\[]")
+DATA_FORMATS = (".jsonl", ".ndjson", ".json", ".bson", ".csv", ".tsv", ".arff")
+GZIP = ".gz"
+WILDCARD = re.compile(r"[*?\[]")
 
 
 def looks_like_path(text: str) -> bool:
     """Whether this names files rather than `db.collection`."""
-    if "/" in text or text == "~" or os.path.splitext(text)[1].lower() in _DATA_ENDINGS:
+    if "/" in text or text == "~" or os.path.splitext(text)[1].lower() in (*DATA_FORMATS, GZIP):
         return True
-    return _WILDCARD.search(text.partition(".")[0]) is not None
+    return WILDCARD.search(text.partition(".")[0]) is not None
 
 
 def path_of(node: Node) -> Any:

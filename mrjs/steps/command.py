@@ -8,10 +8,10 @@ from urllib.parse import parse_qs, quote, unquote, urlsplit
 from msgspec.structs import replace
 
 from mrjs.errors import UsageError, did_you_mean, redact
+from mrjs.job.files import looks_like_path
 from mrjs.job.options import read_options
 from mrjs.job.spec import Job, MapReduceStep, Mode, Script
 from mrjs.steps.command_functions import PREFIX, definition
-from mrjs.stores.files.paths import looks_like_path
 
 NAMES = ("mapReduce", "mapreduce")
 ROLES = ("map", "reduce", "finalize")

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from mrjs.errors import UsageError
+from mrjs.job.files import looks_like_path
 from mrjs.job.spec import JsonFormat, Mode
 from mrjs.stores.base import Sink, Source
-from mrjs.stores.files.paths import looks_like_path
 from mrjs.stores.files.sinks import RecordsSink, StreamSink, open_file_sink
 from mrjs.stores.files.source import FileSource
 

@@ -2,15 +2,11 @@
 
 import glob
 import os
-import re
 from contextlib import suppress
 from typing import IO, Any
 
 from mrjs.errors import UsageError, did_you_mean, redact
-
-_FORMATS = (".jsonl", ".ndjson", ".json", ".bson", ".csv", ".tsv", ".arff")
-_GZIP = ".gz"
-_WILDCARD = re.compile(r"[*?\[]")
+from mrjs.job.files import DATA_FORMATS, GZIP, WILDCARD
 
 
 def _ending(path: str) -> str:
@@ -18,26 +14,19 @@ def _ending(path: str) -> str:
 
 
 def is_gzipped(path: str) -> bool:
-    return _ending(path) == _GZIP
+    return _ending(path) == GZIP
 
 
 def format_of(path: str) -> str:
     """The ending that names the format: `.csv` for `a.CSV.gz`."""
-    return _ending(path[: -len(_GZIP)] if is_gzipped(path) else path)
-
-
-def looks_like_path(text: str) -> bool:
-    """Whether this names files rather than `db.collection`."""
-    if "/" in text or text == "~" or _ending(text) in (*_FORMATS, _GZIP):
-        return True
-    return _WILDCARD.search(text.partition(".")[0]) is not None
+    return _ending(path[: -len(GZIP)] if is_gzipped(path) else path)
 
 
 def check_ending(path: str, way_round: str) -> None:
-    if format_of(path) not in ("", *_FORMATS):
+    if format_of(path) not in ("", *DATA_FORMATS):
         raise UsageError(
-            f"{path}: {format_of(path)} files are not supported, only {', '.join(_FORMATS)}, "
-            f"and each with {_GZIP}. {way_round}"
+            f"{path}: {format_of(path)} files are not supported, only {', '.join(DATA_FORMATS)}, "
+            f"and each with {GZIP}. {way_round}"
         )
 
 
@@ -49,7 +38,7 @@ def find_files(text: str) -> list[str]:
         raise UsageError(f"{text} is a folder. Name a file, or several as in '{pattern}'.")
     if os.path.exists(path):
         return [path]
-    if not _WILDCARD.search(text):
+    if not WILDCARD.search(text):
         raise UsageError(f"There is no file {redact(text)}.{suggest(path)}")
     matches = sorted(set(glob.glob(_escape_folder(path), recursive=True)))
     if files := [match for match in matches if not os.path.isdir(match)]:
