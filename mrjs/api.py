@@ -4,8 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
-from tempfile import TemporaryDirectory, gettempdir
+from tempfile import gettempdir
 from typing import Any
 
 from mrjs import summary_file
@@ -20,6 +19,7 @@ from mrjs.runners.monitor import Monitor
 from mrjs.steps import planner
 from mrjs.steps.plan import Plan
 from mrjs.steps.stage import MAIN
+from mrjs.stores.files.leftovers import run_folder
 from mrjs.stores.files.sinks import RecordsSink
 
 
@@ -82,7 +82,7 @@ def execute(job: Job, observer: Observer) -> Summary:
     summary = Summary(job.title, job.runner, job.engine)
     monitor = Monitor(observer, summary)
     with _recorded(summary, job), monitor.timed("total"), ExitStack() as stack:
-        folder = Path(stack.enter_context(TemporaryDirectory(prefix="mrjs-")))
+        folder = stack.enter_context(run_folder())
         stack.enter_context(dispatch.hadoop_named(job))
         with monitor.timed("plan"):
             plan = planner.make_plan(job, folder, stack, KINDS)

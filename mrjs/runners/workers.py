@@ -12,13 +12,12 @@ from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any, NoReturn, TypeVar
 
 from mrjs.errors import Error, JobError
+from mrjs.interrupts import INTERRUPTS, uninterrupted
 
 T = TypeVar("T")
 #: A task gets a function through which to send messages to `hear`.
 Work = Callable[[Callable[[Any], None]], T]
 Listener = Callable[[int, Any], None]
-
-_INTERRUPTS = {signal.SIGINT, signal.SIGTERM}
 
 
 def run_here(tasks: Sequence[Work[T]], hear: Listener) -> list[T]:
@@ -32,7 +31,8 @@ def run_forked(tasks: Sequence[Work[T]], hear: Listener, workers: int) -> list[T
     try:
         while waiting or running:
             while waiting and len(running) < workers:
-                _start(*waiting.pop(), running)
+                with uninterrupted():
+                    _start(*waiting.pop(), running)
             ready: list[Any] = wait(list(running))
             for link in ready:
                 number = running[link][0]
@@ -48,15 +48,16 @@ def run_forked(tasks: Sequence[Work[T]], hear: Listener, workers: int) -> list[T
                     results[number] = content
                     _reap(link, running)
     finally:
-        for link in list(running):
-            _reap(link, running)
+        with uninterrupted():
+            for link in list(running):
+                _reap(link, running)
     return [results[number] for number in range(len(tasks))]
 
 
 def _start(number: int, work: Work[Any], running: dict[Any, tuple[int, int]]) -> None:
     ours, theirs = Pipe()
-    # An interrupt must not arrive before the child is on the list, nor reach the child at all.
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, _INTERRUPTS)
+    # An interrupt must not reach the child before it has its own handlers.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, INTERRUPTS)
     try:
         with warnings.catch_warnings():
             # The driver's other threads are PyMongo's, which is made for this.
@@ -74,7 +75,7 @@ def _be_worker(work: Work[Any], link: Connection, inherited: list[Connection]) -
     try:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, _INTERRUPTS)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, INTERRUPTS)
         for other in inherited:
             other.close()
         threading.Thread(target=_die_with_driver, args=[link], daemon=True).start()

@@ -12,9 +12,11 @@ from contextlib import contextmanager, nullcontext, suppress
 from typing import IO, TYPE_CHECKING, Any
 
 from mrjs.errors import Error, StoreError, UsageError, redact
+from mrjs.interrupts import uninterrupted
 from mrjs.job.spec import JsonFormat
 from mrjs.stores.base import Buffer, Sink, Source, Writer
 from mrjs.stores.files.framing import framing_of
+from mrjs.stores.files.leftovers import stage_beside
 from mrjs.stores.files.paths import check_ending, status_of, suggest
 from mrjs.stores.files.source import FileSource
 
@@ -48,31 +50,32 @@ class _StagedSink(Sink):
         }
 
     def prepare(self) -> None:
-        with self._failing_as(UsageError):
-            self._staged = self._stage()
+        self._staged = self._stage()
 
     def writer(self, send: Callable[[Buffer], None]) -> Writer:
         return _Sender(send)
 
     def receive(self, parcel: bytes) -> None:
-        with self._failing_as(StoreError):
-            self._staged.write(parcel)
-            # A process forked later would inherit whatever was buffered, and could write it again.
-            self._staged.flush()
+        self._write(parcel)
 
     def seal(self) -> None:
         """Everything received has been written."""
 
     def discard(self) -> None:
         if hasattr(self, "_staged"):
-            with suppress(OSError):
-                self._staged.close()
+            _close(self._staged)
 
     def _stage(self) -> IO[bytes]:
         return tempfile.TemporaryFile()
 
+    def _write(self, data: bytes) -> None:
+        self._staged.write(data)
+        # A process forked later would inherit whatever was buffered, and could write it again.
+        self._staged.flush()
+
     @contextmanager
     def _failing_as(self, kind: type[Error]) -> Iterator[None]:
+        """For faults at the output's own place. The run explains those of temporary files."""
         try:
             yield
         except BrokenPipeError:
@@ -89,7 +92,7 @@ class RecordsSink(_StagedSink):
 
     def prepare(self) -> None:
         super().prepare()
-        weakref.finalize(self, self._staged.close)
+        weakref.finalize(self, _close, self._staged)
 
     def publish(self) -> None:
         """The records stay where they are."""
@@ -135,8 +138,7 @@ class _FramedSink(_StagedSink):
         if self._framing.delimiter:
             from mrjs.stores.files.csv_output import Table
 
-            with self._failing_as(UsageError):
-                self._table = Table(self._framing.delimiter)
+            self._table = Table(self._framing.delimiter)
 
     def writer(self, send: Callable[[Buffer], None]) -> Writer:
         if self._framing.delimiter:
@@ -145,17 +147,15 @@ class _FramedSink(_StagedSink):
 
     def receive(self, parcel: bytes) -> None:
         if self._table:
-            with self._failing_as(StoreError):
-                self._table.add(parcel)
+            self._table.add(parcel)
         else:
             self._append(parcel)
 
     def seal(self) -> None:
         if self._table:
-            with self._failing_as(StoreError):
-                for piece in self._table.pieces():
-                    self._append(self._framing.body(piece))
-        super().receive(self._framing.empty if self._is_empty else self._framing.closing)
+            for piece in self._table.pieces():
+                self._append(self._framing.body(piece))
+        self._write(self._framing.empty if self._is_empty else self._framing.closing)
 
     def discard(self) -> None:
         super().discard()
@@ -165,7 +165,7 @@ class _FramedSink(_StagedSink):
     def _append(self, body: bytes) -> None:
         lead = self._framing.opening if self._is_empty else self._framing.separator
         self._is_empty = False
-        super().receive(lead + body)
+        self._write(lead + body)
 
 
 class StreamSink(_FramedSink):
@@ -197,8 +197,7 @@ class FileSink(_FramedSink):
     def __init__(self, path: str, json_format: JsonFormat | None) -> None:
         super().__init__(path, json_format)
         self._path = os.path.realpath(path)
-        folder, name = os.path.split(self._path)
-        self._staged_path = os.path.join(folder, f".{name[:40]}.{os.urandom(6).hex()}.tmp")
+        self._staged_path = ""
 
     @property
     def identity(self) -> object:
@@ -206,6 +205,10 @@ class FileSink(_FramedSink):
 
     def existing(self) -> os.stat_result | None:
         return status_of(self._path)
+
+    def prepare(self) -> None:
+        with uninterrupted():
+            super().prepare()
 
     def seal(self) -> None:
         super().seal()
@@ -218,7 +221,6 @@ class FileSink(_FramedSink):
                     os.fchown(descriptor, old.st_uid, -1)
                 os.fchmod(descriptor, stat.S_IMODE(old.st_mode))
             os.fsync(descriptor)
-            self._staged.close()
 
     def publish(self) -> None:
         with self._failing_as(StoreError):
@@ -232,8 +234,19 @@ class FileSink(_FramedSink):
     def _stage(self) -> IO[bytes]:
         # The old file may be private, so its successor is until it has the same permissions.
         permissions = 0o600 if self.existing() else 0o666
-        flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
-        return open(os.open(self._staged_path, flags, permissions), "wb")
+        with self._failing_as(UsageError):
+            self._staged_path, descriptor = stage_beside(self._path, permissions)
+        return open(descriptor, "wb")
+
+    def _write(self, data: bytes) -> None:
+        with self._failing_as(StoreError):
+            super()._write(data)
+
+
+def _close(file: IO[bytes]) -> None:
+    """Closing repeats a write that has failed, and has been reported."""
+    with suppress(OSError):
+        file.close()
 
 
 def open_file_sink(text: str, json_format: JsonFormat | None) -> Sink:

@@ -4,13 +4,13 @@ import os
 import shutil
 import stat
 import sys
-import tempfile
-from contextlib import nullcontext, suppress
+from contextlib import ExitStack, nullcontext
 
 from mrjs.errors import StoreError, UsageError
 from mrjs.job.selection import Selection
 from mrjs.stores.base import Parallelism, Source, Split
 from mrjs.stores.files.file import LocalFile
+from mrjs.stores.files.leftovers import run_folder
 from mrjs.stores.files.paths import check_ending, find_files, status_of
 from mrjs.stores.files.splitting import split_files
 
@@ -23,6 +23,7 @@ class FileSource(Source):
     def __init__(self, text: str) -> None:
         self.name = _name_of(text)
         self._copies: dict[str, str] = {}
+        self._folders = ExitStack()
         if text == _STDIN:
             if sys.stdin is None or sys.stdin.isatty():
                 raise UsageError("The input is -, but nothing is piped in. Pipe or name a file.")
@@ -52,22 +53,29 @@ class FileSource(Source):
             raise StoreError(f"Cannot read {self.name}: {error}.") from error
 
     def close(self) -> None:
-        while self._copies:
-            with suppress(OSError):
-                os.unlink(self._copies.popitem()[1])
+        self._copies.clear()
+        self._folders.close()
 
     def _seekable(self, path: str) -> str:
         """A path at which other processes find the same bytes, as often as they need."""
         if path != _STDIN and os.path.isfile(real := os.path.realpath(path)):
             return real
         if path not in self._copies:
-            descriptor, self._copies[path] = tempfile.mkstemp(prefix="mrjs-input-")
-            with (
-                open(descriptor, "wb") as copy,
-                nullcontext(sys.stdin.buffer) if path == _STDIN else open(path, "rb") as pipe,
-            ):
-                shutil.copyfileobj(pipe, copy)
+            self._copies[path] = self._copy(path)
         return self._copies[path]
+
+    def _copy(self, path: str) -> str:
+        with nullcontext(sys.stdin.buffer) if path == _STDIN else open(path, "rb") as pipe:
+            folder = self._folders.enter_context(run_folder())
+            try:
+                with open(folder / "input", "wb") as copy:
+                    shutil.copyfileobj(pipe, copy)
+            except OSError as error:
+                raise StoreError(
+                    f"Cannot copy {_name_of(path)} to {folder.parent}: {error.strerror}. "
+                    "Temporary files go where TMPDIR says."
+                ) from error
+        return copy.name
 
 
 def _name_of(path: str) -> str:
