@@ -18,6 +18,7 @@ Mode = Literal["replace", "append", "merge", "reduce"]
 Dialect = Literal["mrjs", "mongodb"]
 FieldType = Literal["string", "int", "long", "double", "decimal", "boolean", "date", "any"]
 JsonFormat = Literal["relaxed", "canonical"]
+Trial = Literal["never", "once", "often"]
 
 
 class Script(Struct, frozen=True):
@@ -133,3 +134,10 @@ class Job(Struct, kw_only=True, forbid_unknown_fields=True):
     debug: bool = False
     summary: str | None = None
     quiet: bool = False
+
+
+class TrialJob(Job, kw_only=True):
+    """A job as `mrjs check` runs it."""
+
+    #: How often a step combines, by its index. The others never do.
+    trials: dict[int, Trial]

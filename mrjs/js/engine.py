@@ -1,10 +1,13 @@
 """What an engine must do, and the channel through which its JavaScript asks Python for things."""
 
+import os
 import re
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Protocol
+
+from mrjs.js.grants import granted_folder, granted_host
 
 #: Called with a request's body, then with the words that follow its name.
 Service = Callable[..., bytes | bytearray | memoryview | None]
@@ -17,7 +20,7 @@ _PUT, _ASK = 0, 1
 _LAST, _MORE, _FAILED = b"\0", b"\1", b"\2"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Sandbox:
     engine: str = "v8"
     #: Seconds for one call of a script's function.
@@ -27,6 +30,16 @@ class Sandbox:
     timezone: str = "UTC"
     allow_read: tuple[str, ...] = ()
     allow_net: tuple[str, ...] = ()
+    #: Where `readFile` starts a relative path.
+    folder: str = ""
+
+    def __post_init__(self) -> None:
+        # A task on a cluster has a working folder of its own.
+        if self.allow_read:
+            self.allow_read = tuple(map(granted_folder, self.allow_read))
+            self.folder = os.getcwd()
+        for host in self.allow_net:
+            granted_host(host)
 
 
 class UncaughtError(Exception):

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import orjson
 
 from mrjs.errors import JobError, ScriptError, StoreError
 from mrjs.job.spec import Script
-from mrjs.js import bundle
+from mrjs.js import bundle, grants
 from mrjs.js.engine import (
     Channel,
     Engine,
@@ -24,6 +25,7 @@ from mrjs.js.listing import Listing
 
 Locator = Callable[[int], str | None]
 _ERROR_LINE = re.compile(r"^(?:\S+:\d+: )?(?:Uncaught )?(.*)")
+_CREDENTIALS = re.compile(r"""(https?://)[^\s"'`]{1,2000}@""", re.IGNORECASE)
 _SHOWN = 300
 
 
@@ -109,6 +111,8 @@ class Session:
 
 
 def _shorten(text: str, length: int) -> str:
+    # A quoted line may hold the URL of an `httpGet`.
+    text = _CREDENTIALS.sub(r"\1***@", text)
     return text if len(text) <= length else f"{text[:length]}…"
 
 
@@ -126,6 +130,8 @@ def open_session(
         **services,
         "settings": lambda _: orjson.dumps(settings),
         "zone": _describe_zone,
+        "readFile": lambda request: grants.answer(request, partial(_read_file, sandbox)),
+        "httpGet": lambda request: grants.answer(request, partial(_http_get, sandbox)),
         "place": lambda error: orjson.dumps(session.place_of(orjson.loads(error))[0]),
     }
     # The runtime's own start must not trip a short limit.
@@ -146,6 +152,16 @@ def _start_engine(channel: Channel, sandbox: Sandbox) -> Engine:
     from mrjs.js.v8 import V8
 
     return V8(channel, sandbox)
+
+
+def _read_file(sandbox: Sandbox, name: str) -> str:
+    return grants.read_file(name, sandbox.folder, sandbox.allow_read)
+
+
+def _http_get(sandbox: Sandbox, url: str) -> str:
+    from mrjs.js.grants_http import http_get
+
+    return http_get(url, sandbox.allow_net, sandbox.timeout)
 
 
 def _describe_zone(request: bytes) -> bytes:

@@ -1,12 +1,15 @@
 """The map, combine and reduce step, in mrjs's dialect or in that of MongoDB's own mapReduce."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from mrjs.errors import UsageError
-from mrjs.job.spec import Job, MapReduceStep
+from mrjs.job.spec import Job, MapReduceStep, TrialJob
 from mrjs.js import needs
 from mrjs.js.throws import traced
+from mrjs.report import Summary
 from mrjs.steps.planning import Planning
 from mrjs.steps.stage import ERRORS, Setting, Stage
 from mrjs.stores.base import Source
@@ -55,9 +58,27 @@ def lay_out(step: MapReduceStep, planning: Planning) -> None:
     }
     constants = {"stored": stored}
     mapping = Stage("map", step.scripts, settings, constants, sides=[ERRORS])
+    if isinstance(job, TrialJob) and "reduce" in functions:
+        mapping = _on_trial(mapping, step, job)
     layout.add(mapping, needs.top_level(need))
     if "reduce" in functions:
         layout.shuffle("reduce", Stage("reduce", step.scripts, settings, constants))
+
+
+def _on_trial(mapping: Stage, step: MapReduceStep, job: TrialJob) -> Stage:
+    """The stage for `mrjs check`, which finds the step in the summary if it can combine."""
+    index = next(index for index, each in enumerate(job.steps) if each is step)
+    functions, mongodb = mapping.settings["functions"], mapping.settings["dialect"] == "mongodb"
+    if mongodb:
+        functions = functions | {"combine": functions["reduce"]}
+    if "combine" not in functions:
+        return mapping
+    settings = {**mapping.settings, "functions": functions, "trial": job.trials.get(index, "never")}
+    return replace(mapping, settings=settings, conclude=partial(_note_trial, index, mongodb))
+
+
+def _note_trial(index: int, mongodb: bool, tallies: Mapping[str, int], summary: Summary) -> None:
+    summary.steps[f"trial {index}"] = {"mongodb": mongodb, **tallies}
 
 
 def _probe(

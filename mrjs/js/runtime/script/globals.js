@@ -30,6 +30,7 @@ import { installLibrary } from "../mongodb/library.js";
 import { provide } from "../provide.js";
 import { MONGODB, settings } from "../settings.js";
 import { call, emit } from "./calls.js";
+import { httpGet, readFile } from "./grants.js";
 import { ARRAY_METHODS } from "./streams.js";
 
 const MAX_COUNTERS = 10000;
@@ -137,6 +138,8 @@ export function installGlobals(global) {
     _query: query < 0 ? "{}" : jsonAt(constants, DOCUMENT, skipName(constants, query + 1)),
     _context: { counter, task: settings.task, job: settings.job },
     _memoryOptimization: false,
+    readFile,
+    httpGet,
   });
   for (const name of Object.getOwnPropertyNames(global)) BUILT_INS.add(name);
   installVariables(global);

@@ -6,14 +6,15 @@ import { cursorOver } from "../script/streams.js";
 import { settings } from "../settings.js";
 import { LineWriter } from "./lines.js";
 import { Table } from "./table.js";
+import { combinedOnTrial } from "./trial.js";
 
 /** @typedef {import("./table.js").Group} Group */
 
 /**
  * New values are combined this many at a time. The results meet once more, at the flush, so a
- * combiner that shrinks nothing costs linear time.
+ * combiner that shrinks nothing costs linear time. A trial combines only at the flush.
  */
-const BATCH = 128;
+const BATCH = settings.trial ? -1 : 128;
 
 export class Grouper {
   /** @param {import("../script/reducer.js").Reducer | null} combiner */
@@ -75,12 +76,17 @@ export class Grouper {
   }
 
   flush() {
-    for (const group of this.combiner ? this.table.groups.slice() : []) {
+    if (this.combiner && settings.trial) this.table = combinedOnTrial(this.table, this.combiner);
+    else if (this.combiner) this.combineAll();
+    this.write(true);
+  }
+
+  combineAll() {
+    for (const group of this.table.groups.slice()) {
       if (group.values.length < 2) continue;
       group.combined = 0;
       this.combine(group);
     }
-    this.write(true);
   }
 
   /** @param {boolean} betweenCalls Inside a call, the time that this takes is the script's. */
