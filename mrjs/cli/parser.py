@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn, Protocol
 
-from mrjs.cli.commands import bundle, run, schema
+from mrjs.cli.commands import bundle, check, new, run, schema
 from mrjs.errors import UsageError, did_you_mean
 
 
@@ -19,7 +19,13 @@ class Command(Protocol):
     def execute(self, arguments: dict[str, Any]) -> None: ...
 
 
-COMMANDS: dict[str, Command] = {"run": run, "bundle": bundle, "schema": schema}
+COMMANDS: dict[str, Command] = {
+    "run": run,
+    "new": new,
+    "check": check,
+    "bundle": bundle,
+    "schema": schema,
+}
 
 
 class _Parser(argparse.ArgumentParser):
