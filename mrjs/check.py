@@ -76,10 +76,11 @@ def _on_a_sample(job: Job, limit: int | None, folder: Path) -> Job:
 
 def _rereadable(source: str, folder: Path) -> str:
     """Standard input and pipes give their records only once, so they are copied."""
-    if source != "-" and not Path(source).is_fifo():
+    if not (sys.stdin and not sys.stdin.isatty() if source == "-" else Path(source).is_fifo()):
         return source
     folder.mkdir()
-    copy = folder / ("stdin" if source == "-" else os.path.basename(source))
+    name = "stdin" if source == "-" else os.path.basename(source)
+    copy = folder / (name if "." in name else f"{name}.json")
     with sys.stdin.buffer if source == "-" else open(source, "rb") as pipe, copy.open("wb") as file:
         shutil.copyfileobj(pipe, file)
     return str(copy)

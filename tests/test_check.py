@@ -1,0 +1,122 @@
+"""`mrjs check`."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+ROWS = "".join(json.dumps({"_id": n, "k": n % 3, "x": n * n / 7}) + "\n" for n in range(1200))
+MAP = "function map(id, row) { emit(row.k, row.x); }\n"
+SUM = "function reduce(k, xs) { emit(k, Array.sum(xs)); }\ncombine = reduce;"
+MEAN = SUM.replace("sum", "avg")
+SERVER = "function map() { emit(this.k, 1); }\nfunction reduce(k, ns) { return %s; }"
+
+
+@pytest.fixture
+def check(tmp_path):
+    def check(script, *flags, input="rows.jsonl", job="job.js"):
+        (tmp_path / job).write_text(script)
+        (tmp_path / "rows.jsonl").write_text(ROWS)
+        words = ["check", job, *flags, *(["--input", input] if input else [])]
+        done = subprocess.run(
+            [sys.executable, "-m", "mrjs", *words],
+            cwd=tmp_path,
+            input=ROWS,
+            capture_output=True,
+            text=True,
+            timeout=60,
+            check=False,
+        )
+        return done.returncode, done.stdout + done.stderr
+
+    return check
+
+
+@pytest.mark.parametrize("input", ["rows.jsonl", "-"])
+def test_a_sound_job_passes_and_nothing_is_written(check, tmp_path, input):
+    flags = [
+        "--output",
+        "out.jsonl",
+        "--summary",
+        "run.json",
+        "--max-errors",
+        "1",
+        "--errors",
+        "bad.jsonl",
+    ]
+    code, text = check(MAP + SUM, *flags, input=input)
+    assert code == 0
+    assert "read 1,000" in text
+    assert "do not depend" in text
+    assert {path.name for path in tmp_path.iterdir()} == {"job.js", "rows.jsonl"}
+
+
+def test_the_syntax_is_checked_with_no_input(check):
+    code, text = check(MAP + "function reduce( {{", input=None)
+    assert code == 2
+    assert "job.js:2" in text
+    assert "SyntaxError" in text
+    code, text = check(MAP, input=None)
+    assert code == 0
+    assert "No records were tried" in text
+
+
+def test_a_throw_is_reported(check):
+    code, text = check("function map(id, row) {\n  emit(row.a.b, 1);\n}")
+    assert code == 1
+    assert "job.js:2" in text
+    assert "_id 0" in text
+
+
+def test_a_mean_of_means_is_found(check, engine):
+    code, text = check(MAP + MEAN, "--limit", "30", "--engine", engine)
+    assert code == 1
+    assert "For the key 0:" in text
+    assert "not combined:" in text
+    assert "combined in small groups:" in text
+
+
+def test_a_combiner_that_cannot_take_its_own_output_is_found(check):
+    script = MAP + "function combine(k, xs) { emit(k, xs.map(x => x.toFixed()).join()); }"
+    code, text = check(script)
+    assert code == 1
+    assert "throws when combined once" in text
+
+
+def test_the_order_of_values_is_kept(check):
+    script = "function map(id, row) { emit(row.k, [id]); }\n"
+    assert check(script + SUM.replace("Array.sum(xs)", "xs.flat()"))[0] == 0
+
+
+@pytest.mark.parametrize(
+    "emit", ["row.k, Math.random()", "row.k, Date.now() % 1e6", "Math.random() < 0.5, 1"]
+)
+def test_chance_and_the_clock_are_not_blamed_on_combine(check, emit):
+    code, text = check(f"function map(id, row) {{ emit({emit}); }}\n{SUM}")
+    assert code == 0
+    assert "from run to run" in text
+
+
+def test_a_timestamp_does_not_hide_a_fault(check):
+    script = """function map(id, row) { emit(row.k, {}); }
+    function combine(k, vals) { emit(k, {n: vals.length, at: new Date()}); }"""
+    assert check(script)[0] == 1
+
+
+def test_it_says_whether_the_combine_flag_is_safe(check):
+    code, text = check(SERVER % "Array.sum(ns)")
+    assert code == 0
+    assert "--combine is safe" in text
+    code, text = check(SERVER % "ns.length")
+    assert code == 0
+    assert "--combine would not be safe" in text
+    assert "334" in text
+    assert check(SERVER % "ns.length", "--combine")[0] == 1
+
+
+def test_the_step_at_fault_is_named(check):
+    steps = [{"script": MAP + SUM}, {"script": MAP.replace("k, row.x", "no, row.value") + MEAN}]
+    code, text = check(json.dumps({"steps": steps}), job="job.json")
+    assert code == 1
+    assert "step 2: the results depend" in text
