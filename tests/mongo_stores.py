@@ -66,6 +66,7 @@ def failing(server, command, mode, **data):
 def prepared(uri, collection, mode="replace", indexes=()):
     sink = CollectionSink(address(uri, collection), mode, indexes)
     try:
+        sink.claim("test", print)
         sink.prepare()
         yield sink
     finally:

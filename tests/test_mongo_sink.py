@@ -68,15 +68,6 @@ def test_no_mode_is_checked_again_at_publish(uri, db):
     assert records(db.out) == OLD
 
 
-def test_two_runs_do_not_mix(uri, out):
-    with prepared(uri, out) as one, prepared(uri, out) as other:
-        attempt(one, keyed(1))
-        attempt(other, keyed(2))
-        finish(one)
-        finish(other)
-    assert records(out) == keyed(2)
-
-
 def test_attempts_that_do_not_count_leave_nothing(uri, out):
     out.create_index("key", unique=True)
     with prepared(uri, out) as sink:

@@ -40,6 +40,7 @@ def make_plan(
     stack: ExitStack,
     kinds: Mapping[type, str],
     new_planning: Callable[..., Planning] = Planning,
+    notify: Callable[[str], None] = lambda text: None,
 ) -> Plan:
     """`stack` gets what must be closed when the run is over. `kinds` names each step's module."""
     grants = tuple(job.allow_read), tuple(job.allow_net)
@@ -48,10 +49,12 @@ def make_plan(
     documents = (_document(job, name, bare) for name in ("query", "fields", "sort"))
     request = apply_modifiers(job, *documents)
     layout = Layout(request.reducers)
-    planning = new_planning(job, folder, stack, bare, layout)
-    planning.sources = planning.open(job.input) if job.input else [_start(job)]
-    planning.add_sink(_main_sink(job, request), MAIN)
+    planning = new_planning(job, folder, stack, bare, layout, notify)
+    # Outputs come first: completing a dead run may change what there is to read.
+    output = _main_sink(job, request)
+    planning.add_sink(output, MAIN)
     planning.side_output(job.errors, ERRORS)
+    planning.sources = planning.open(job.input) if job.input else [_start(job)]
     prepared = {
         name: caches.prepare(planning.open([text]), bare, folder / f"mrjs-cache-{number}")
         for number, (name, text) in enumerate(request.caches.items())
@@ -68,9 +71,16 @@ def make_plan(
         for step in job.steps:
             import_module(kinds[type(step)]).lay_out(step, planning)
     planning.check_outputs()
+    output.record_key = layout.record_key
     layout.finish(request.top)
     parallelism = Parallelism(workers(job), request.splits, request.docs_per_split)
-    readings = layout.read(planning.sources, request.selection, parallelism)
+    if job.since is None:
+        readings = layout.read(planning.sources, request.selection, parallelism)
+    else:
+        from mrjs.steps.since import read_since
+
+        with _before_any_work():
+            readings = read_since(job.since, planning, request.selection, parallelism)
     selections = [reading.selection for reading in readings]
     _check([*selections, *(stage.selection for leg in layout.legs for stage in leg.stages)], bare)
     files = [*planning.files, *(name for cache in prepared.values() for name in cache.files)]
@@ -89,7 +99,7 @@ def _main_sink(job: Job, request: Request) -> Sink:
     sink = partial(open_sink, uri=job.uri, json_format=job.json_format)
     if job.debug:
         return sink(job.output if job.output == "-" else None, mode=None)
-    return sink(job.output, mode=job.mode, indexes=request.indexes)
+    return sink(job.output, mode=job.mode, indexes=request.indexes, keep_days=job.keep_days)
 
 
 @contextmanager

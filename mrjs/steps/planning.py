@@ -1,5 +1,6 @@
 """What a step is given while it lays itself out as stages."""
 
+from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,7 +10,7 @@ from mrjs.job.spec import Job
 from mrjs.steps.layout import Layout
 from mrjs.steps.stage import MAIN, Setting
 from mrjs.stores.base import Sink, Source
-from mrjs.stores.locate import check_not_input, open_sink, open_sources
+from mrjs.stores.locate import check_not_input, names_collection, open_sink, open_sources
 
 
 @dataclass
@@ -21,6 +22,8 @@ class Planning:
     stack: ExitStack
     setting: Setting
     layout: Layout
+    #: Takes a line for the user.
+    notify: Callable[[str], None]
     #: The job's own input.
     sources: list[Source] = field(default_factory=list)
     sinks: dict[str, Sink] = field(default_factory=dict)
@@ -38,7 +41,9 @@ class Planning:
         """Gives the channel of an output for records that is published with the main one."""
         if text is None or self.job.debug:
             return channel
-        mode = self.job.mode and "replace"
+        mode = self.job.mode
+        if mode not in (None, "replace"):
+            mode = "merge" if names_collection(text) else "replace"
         sink = open_sink(text, uri=self.job.uri, mode=mode, json_format=self.job.json_format)
         return self.add_sink(sink, channel)
 
@@ -50,6 +55,10 @@ class Planning:
                     raise UsageError(f"Two different outputs of the job both name {sink.name}.")
                 return known
         self.sinks[channel] = sink
+        self.stack.callback(sink.discard)
+        sink.claim(self.job.title, self.notify)
+        if channel != MAIN:
+            self.sinks[MAIN].lead(sink)
         return channel
 
     def check_outputs(self) -> None:

@@ -77,6 +77,8 @@ class Source(ABC):
     selects: bool
     #: The locale by which the store compares strings, if it does not compare their bytes.
     collation: str | None = None
+    #: Whether a read may miss what an earlier one saw, as on the secondaries of a replica set.
+    may_lag = False
 
     @abstractmethod
     def split(self, selection: Selection, parallelism: Parallelism) -> list[Split]:
@@ -112,13 +114,15 @@ class Writer(ABC):
 class Sink(ABC):
     """An output. Readers see no change until `publish`.
 
-    The driver calls `prepare`; tasks call `writer`; the driver calls `receive`, `seal` and
-    `publish`. However the run ends, the driver calls `discard` last.
+    The driver calls `claim` and `prepare`; tasks call `writer`; the driver calls `receive`, `seal`
+    and `publish`. However the run ends, the driver calls `discard` last.
     """
 
     name: str
     format: OutputFormat
     max_record_bytes: int | None = None
+    #: The field by which `merge` and `reduce` match records. Set before `prepare`.
+    record_key = "_id"
 
     @property
     def identity(self) -> object:
@@ -128,6 +132,12 @@ class Sink(ABC):
     def overwrites(self, source: Source) -> bool:
         """Whether this would replace a file that the source reads."""
         return False
+
+    def claim(self, title: str, notify: Callable[[str], None]) -> None:  # noqa: B027
+        """Keeps other runs out, and completes one that died while publishing."""
+
+    def lead(self, side: "Sink") -> None:  # noqa: B027
+        """Has a side output published in one step with this one, if the two stores can."""
 
     @abstractmethod
     def prepare(self) -> None:
@@ -153,4 +163,4 @@ class Sink(ABC):
 
     @abstractmethod
     def discard(self) -> None:
-        """Removes whatever was staged and not published. Never raises."""
+        """Removes whatever was staged, unless the next run must publish it. Never raises."""

@@ -28,21 +28,22 @@ def open_sink(
     mode: Mode | None,
     json_format: JsonFormat,
     indexes: Sequence[Any] = (),
+    keep_days: float | None = None,
 ) -> Sink:
     """The output that `text` names. With none, the records are kept for the caller to read."""
     if text is None:
         return RecordsSink()
-    if mode not in (None, "replace") and (_names_hdfs(text) or not _names_collection(text)):
+    if mode not in (None, "replace") and not names_collection(text):
         raise UsageError(f"--mode {mode} needs a collection as the output. A file is replaced.")
     if _names_hdfs(text):
         from mrjs.stores.hdfs.sink import HdfsSink
 
         return HdfsSink(text, json_format)
-    if _names_collection(text):
+    if names_collection(text):
         from mrjs.stores.mongo.address import parse_address
         from mrjs.stores.mongo.sink import CollectionSink
 
-        return CollectionSink(parse_address(text, uri), mode, indexes)
+        return CollectionSink(parse_address(text, uri), mode, indexes, keep_days)
     return StreamSink(None, json_format) if text == "-" else open_file_sink(text, json_format)
 
 
@@ -70,7 +71,7 @@ def _open_source(text: str, uri: str | None) -> Source:
         from mrjs.stores.hdfs.source import HdfsSource
 
         return HdfsSource(text)
-    if not _names_collection(text):
+    if not names_collection(text):
         return FileSource(text)
     from mrjs.stores.mongo.address import parse_address
     from mrjs.stores.mongo.source import CollectionSource
@@ -82,7 +83,9 @@ def _names_hdfs(text: str) -> bool:
     return text.lower().startswith("hdfs://")
 
 
-def _names_collection(text: str) -> bool:
+def names_collection(text: str) -> bool:
+    if _names_hdfs(text):
+        return False
     if not text.strip():
         raise UsageError("An input or output is empty. Give db.collection, a file or -.")
     if scheme := _SCHEME.match(text):

@@ -32,6 +32,11 @@ class Address:
     def name(self) -> str:
         return f"{self.database}.{self.collection}"
 
+    @property
+    def login(self) -> str:
+        """Equal for two addresses that name the same servers and the same user."""
+        return _check_uri(self.uri)["server"]
+
 
 def parse_address(text: str, uri: str | None) -> Address:
     """`db.collection` on the server at `uri`, or a URI whose path is `db.collection`."""

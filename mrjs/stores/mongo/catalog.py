@@ -12,6 +12,10 @@ from pymongo.errors import OperationFailure
 from mrjs.errors import UsageError, did_you_mean
 from mrjs.stores.mongo.raw import RAW
 
+#: The version of the records that mrjs keeps about an output.
+FORMAT = 1
+_MONGODB_6_WIRE_VERSION = 17
+
 
 @dataclass(frozen=True)
 class Description:
@@ -31,6 +35,24 @@ def describe(database: Database[Any], name: str) -> Description | None:
     for entry in reply["cursor"]["firstBatch"]:
         return Description(entry["type"], entry["options"], entry.get("info", {}).get("uuid"))
     return None
+
+
+def uuid_of(database: Database[Any], name: str) -> UUID | None:
+    description = describe(database, name)
+    return description.uuid if description else None
+
+
+def can_fence(database: Database[Any]) -> bool:
+    """Whether commands take a `collectionUUID`."""
+    return bool(database.command("isMaster")["maxWireVersion"] >= _MONGODB_6_WIRE_VERSION)
+
+
+def check_format(record: Mapping[str, Any], where: str) -> None:
+    if record.get("format") != FORMAT:
+        raise UsageError(
+            f"{where} holds a record of format {record.get('format')}, and this mrjs reads format "
+            f"{FORMAT}. Upgrade mrjs."
+        )
 
 
 def measure(database: Database[Any], name: str) -> tuple[int, int]:

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from bson.errors import BSONError
 from pymongo import MongoClient
-from pymongo.errors import ConnectionFailure, OperationFailure, PyMongoError
+from pymongo.errors import ConnectionFailure, DuplicateKeyError, OperationFailure, PyMongoError
 from pymongo.server_description import ServerDescription
 
 from mrjs.errors import Error, StoreError, redact
@@ -74,6 +74,12 @@ class _SameServer(threading.local):
         return [server for server in servers if server.address == self._address]
 
 
+def is_passing(error: PyMongoError) -> bool:
+    return isinstance(error, ConnectionFailure) or (
+        isinstance(error, OperationFailure) and error.code in _PASSING_CODES
+    )
+
+
 class Patience:
     """Sits out a few passing faults in a row."""
 
@@ -81,11 +87,8 @@ class Patience:
         self._pauses = iter(_PAUSES)
 
     def wait_or_raise(self, error: PyMongoError) -> None:
-        passing = isinstance(error, ConnectionFailure) or (
-            isinstance(error, OperationFailure) and error.code in _PASSING_CODES
-        )
         pause = next(self._pauses, None)
-        if not passing or pause is None:
+        if not is_passing(error) or pause is None:
             raise error
         time.sleep(pause)
 
@@ -101,12 +104,12 @@ def retrying(action: Callable[[], T]) -> T:
 
 
 @contextmanager
-def translated(doing: str, kind: type[Error] = StoreError) -> Iterator[None]:
+def translated(doing: str, kind: type[Error] = StoreError, advice: str = "") -> Iterator[None]:
     """Turns the driver's errors into `kind`. `doing` follows "Cannot": "read news.docs"."""
     try:
         yield
     except (PyMongoError, BSONError, OverflowError, UnicodeEncodeError) as error:
-        raise kind(redact(f"Cannot {doing}: {_explain(error)}")) from None
+        raise kind(redact(f"Cannot {doing}: {_explain(error)} {advice}".rstrip())) from None
 
 
 def _explain(error: Exception) -> str:
@@ -124,6 +127,8 @@ def _explain(error: Exception) -> str:
             "authentication failed. Check the user name and password in the URI. If the user "
             "belongs to another database, name it, as in ?authSource=admin."
         )
+    if isinstance(error, DuplicateKeyError):
+        return f"two records break its unique index {message.rpartition(' index: ')[2]}."
     if error.code == _UNAUTHORIZED:
         # The server goes on to quote the whole command.
         return (

@@ -1,4 +1,4 @@
-"""The indexes that a new output is given."""
+"""The indexes that an output is given."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -9,6 +9,7 @@ from pymongo.errors import OperationFailure
 
 from mrjs.errors import UsageError
 from mrjs.stores.mongo.raw import RAW
+from mrjs.stores.mongo.staging import write_command
 
 _NO_SUCH_COLLECTION = 26
 _KINDS: list[int | str] = [1, -1, "text", "hashed", "2d", "2dsphere"]
@@ -32,6 +33,38 @@ def indexes_for(target: Collection[Any], added: Iterable[dict[str, Any]]) -> lis
         if not any(_same(index, other) for other in indexes):
             indexes.append(index)
     return [index for index in indexes if dict(index["key"]) != {"_id": 1}]
+
+
+def index_for_matching(target: Collection[Any], field: str) -> list[dict[str, Any]]:
+    """An index that finds every record by the field, unless the target has one."""
+    listed = _listed(target)
+    for index in listed:
+        partial = {"partialFilterExpression", "collation", "sparse"} & set(index)
+        if next(iter(index["key"].items())) in ((field, 1), (field, -1)) and not partial:
+            return []
+    wanted = index_on({field: 1})
+    taken = any(index["name"] == wanted["name"] for index in listed)
+    return [{**wanted, "name": f"mrjs_{field}"} if taken else wanted]
+
+
+def missing_indexes(
+    target: Collection[Any], wanted: Iterable[dict[str, Any]]
+) -> list[dict[str, Any]]:
+    return indexes_for(target, wanted)[len(indexes_for(target, ())) :]
+
+
+def build_indexes(collection: Collection[Any], indexes: list[dict[str, Any]]) -> None:
+    if indexes:
+        write_command(collection.database, {"createIndexes": collection.name, "indexes": indexes})
+
+
+def is_multikey(collection: Collection[Any], index: str) -> bool:
+    """Whether the index may hold the items of an array."""
+    find = {"find": collection.name, "hint": index}
+    reply = collection.database.command(
+        {"explain": find, "verbosity": "queryPlanner"}, codec_options=RAW
+    )
+    return b"\x08isMultiKey\0\0" not in bytes(reply["queryPlanner"].raw)
 
 
 def _listed(target: Collection[Any]) -> list[Mapping[str, Any]]:

@@ -1,28 +1,36 @@
-"""A collection as an output: staged by the tasks, checked, and swapped in whole."""
+"""A collection as an output: locked, staged by the tasks, checked, and then published."""
 
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 from typing import Any
 from uuid import UUID
 
-from bson import ObjectId
+from bson import ObjectId, Regex
 from bson.raw_bson import RawBSONDocument
 from pymongo.database import Database
-from pymongo.errors import ConnectionFailure, DuplicateKeyError, OperationFailure, PyMongoError
 
 from mrjs.errors import Error, StoreError, UsageError
 from mrjs.job.spec import Mode
 from mrjs.stores.base import Buffer, Sink, Writer
 from mrjs.stores.mongo.address import Address
 from mrjs.stores.mongo.attempts import Receipt, remove_abandoned
-from mrjs.stores.mongo.catalog import Description, describe
+from mrjs.stores.mongo.blending import Blending
+from mrjs.stores.mongo.catalog import Description, can_fence, describe, uuid_of
+from mrjs.stores.mongo.change import Change
 from mrjs.stores.mongo.connection import retrying, translated
-from mrjs.stores.mongo.indexes import index_on, indexes_for
+from mrjs.stores.mongo.indexes import (
+    build_indexes,
+    index_for_matching,
+    index_on,
+    indexes_for,
+    missing_indexes,
+)
+from mrjs.stores.mongo.marks import Mark
+from mrjs.stores.mongo.publication import Publication
 from mrjs.stores.mongo.raw import RAW
-from mrjs.stores.mongo.staging import Staging, output_database, write_command
+from mrjs.stores.mongo.staging import Staging, output_database, rename, staging_name, write_command
 from mrjs.stores.mongo.writer import MAX_BYTES, CollectionWriter
 
-_MONGODB_6_WIRE_VERSION = 17
+_DAY_SECONDS = 86400
 
 
 class CollectionSink(Sink):
@@ -34,31 +42,46 @@ class CollectionSink(Sink):
         address: Address,
         mode: Mode | None,
         indexes: Iterable[Mapping[str, Any]] = (),
+        keep_days: float | None = None,
     ) -> None:
         self.name = address.name
         self._address = address
         self._mode = mode
+        self._matches = mode in ("merge", "reduce")
+        self._adds = self._matches or mode == "append"
         self._indexes = [index_on(key) for key in indexes]
+        self._keep_days = keep_days
         self._run = ObjectId()
-        self._open_name = f"tmp.mrjs.{self._run}"
+        self._open_name = staging_name(address, self._run)
         self._sealed_name = f"{self._open_name}.sealed"
-        self._created = False
+        self._publication = Publication(address, self._run, journalled=self._adds)
+        self._target_uuid: UUID | None = None
+        self._options: Mapping[str, Any] = {}
         self._uuid: UUID | None = None
         self._fenced = False
-        self._capped = False
         self._receipts: list[Receipt] = []
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The lock stays with the driver."""
+        return {**vars(self), "_publication": None, "_options": {}}
+
+    def claim(self, title: str, notify: Callable[[str], None]) -> None:
+        with translated(f"write {self.name}", UsageError):
+            # Unlike the lock's, this first request is not repeated: a wrong URI fails quickly.
+            self._fenced = can_fence(self._database)
+            self._publication.claim(title, notify)
+
+    def lead(self, side: Sink) -> None:
+        if isinstance(side, CollectionSink):
+            self._publication.lead(side._publication)
+
+    def carry(self, mark: Mark) -> None:
+        """Has the mark move in one step with the output."""
+        self._publication.carry(mark)
 
     def prepare(self) -> None:
         with translated(f"write {self.name}", UsageError):
-            database = self._database
-            target = self._check_target(UsageError)
-            options = target.options if target else {}
-            self._capped = bool(options.get("capped"))
-            self._created = True
-            write_command(database, {"create": self._open_name, **options})
-            self._uuid = self._uuid_of(self._open_name)
-            version = database.command("isMaster")["maxWireVersion"]
-            self._fenced = version >= _MONGODB_6_WIRE_VERSION
+            retrying(self._prepare)
 
     def writer(self, send: Callable[[Buffer], None]) -> Writer:
         fence = self._uuid if self._fenced else None
@@ -66,71 +89,112 @@ class CollectionSink(Sink):
 
     def stored(self, request: bytes) -> bytes:
         keys = RawBSONDocument(request, RAW)["keys"]
-        target = self._database[self._address.collection]
+        # $in would take a regular expression as a pattern.
+        patterns = [{self.record_key: {"$eq": key}} for key in keys if isinstance(key, Regex)]
+        others = {self.record_key: {"$in": [key for key in keys if not isinstance(key, Regex)]}}
+        target = output_database(self._address)[self._address.collection]
         with translated(f"read {self.name}"):
-            return retrying(lambda: b"".join(target.find_raw_batches({"_id": {"$in": keys}})))
+            return retrying(lambda: b"".join(target.find_raw_batches({"$or": [others, *patterns]})))
 
     def receive(self, parcel: bytes) -> None:
         self._receipts.append(Receipt.decode(parcel))
 
     def seal(self) -> None:
+        database = self._database
         with translated(f"write {self.name}"):
+            # After this, no failover can take away records that have been counted.
+            self._publication.confirm()
             # Under its new name, it is out of the reach of attempts that are still running.
-            retrying(lambda: self._rename(self._open_name, self._sealed_name, drop=False))
+            names = self._open_name, self._sealed_name
+            retrying(lambda: rename(database, *names, self._uuid, drop=False))
             retrying(self._check_records)
-            retrying(self._build_indexes)
-            retrying(lambda: self._check_target(StoreError))
+            self._publication.change = retrying(self._plan_change)
 
     def publish(self) -> None:
-        if self._mode in ("merge", "reduce"):
-            self._merge()
-        else:
-            self._swap()
-
-    def _merge(self) -> None:
-        merge = {"into": self._address.collection, "whenMatched": "replace"}
-        with translated(f"publish {self.name}"):
-            retrying(lambda: self._database[self._sealed_name].aggregate([{"$merge": merge}]))
-
-    def _swap(self) -> None:
-        with translated(f"publish {self.name}"):
-            # With no mode, a target that appears at the last moment must make the rename fail.
-            drop = bool(self._mode or retrying(lambda: self._check_target(StoreError)))
-            try:
-                retrying(lambda: self._rename(self._sealed_name, self._address.collection, drop))
-            except ConnectionFailure:
-                raise StoreError(
-                    f"MongoDB went out of reach while {self.name} was being published. It holds "
-                    "either all of the old records or all of the new."
-                ) from None
+        if not self._mode and not self._publication.is_side:
+            with translated(f"publish {self.name}"):
+                retrying(lambda: self._check_target(StoreError))
+        self._publication.publish()
 
     def discard(self) -> None:
-        if self._created:
-            with suppress(PyMongoError):
-                for name in (self._open_name, self._sealed_name):
-                    self._database.drop_collection(name)
+        self._publication.close()
 
     @property
     def _database(self) -> Database[Any]:
-        return output_database(self._address)
+        return output_database(self._address, durable=self._publication.journalled)
 
     @property
     def _time(self) -> bytes:
         return self._run.binary[:4]
 
-    def _uuid_of(self, name: str) -> UUID | None:
-        description = describe(self._database, name)
-        return description.uuid if description else None
+    def _prepare(self) -> None:
+        database = self._database
+        target = database[self._address.collection]
+        if found := self._check_target(UsageError):
+            self._target_uuid, self._options = found.uuid, found.options
+        if uuid_of(database, self._open_name) is None:
+            write_command(database, {"create": self._open_name, **self._options})
+        self._uuid = uuid_of(database, self._open_name)
+        if self._matches and self.record_key != "_id":
+            wanted = index_for_matching(target, self.record_key)
+            if found:
+                build_indexes(target, wanted)
+            else:
+                self._indexes += wanted
+
+    def _plan_change(self) -> Change:
+        database, key = self._database, self.record_key
+        staged, target = database[self._sealed_name], database[self._address.collection]
+        oldest = self._oldest()
+        if oldest:
+            staged.delete_many({"_id": {"$lt": oldest}})
+        # Built last: it is faster, and a retried task's leftovers would break a unique one.
+        # Where they are not kept, they show that the target's indexes will take each record.
+        build_indexes(staged, indexes_for(target, self._indexes))
+        found = self._check_target(StoreError)
+        if self._adds and self._target_uuid not in (None, found and found.uuid):
+            raise StoreError(f"{self.name} was dropped or replaced during the job. Run it again.")
+        change = Change(
+            database.name,
+            target.name,
+            tag=self._open_name,
+            staged=staged.name,
+            uuid=self._uuid,
+            swap=not (self._adds and found),
+            # Otherwise, a target that appears at the last moment must make the rename fail.
+            drop_target=self._mode == "replace" or found is not None,
+            oldest=oldest,
+        )
+        blending = Blending(database, change, self._options)
+        if self._mode == "reduce" and key != "_id":
+            blending.check_keys_differ(key)
+        if change.swap:
+            return change
+        # Records that have a key have a new _id as well.
+        if self._matches and key != "_id":
+            blending.match(key)
+        elif self._mode == "append" and key == "_id":
+            blending.check_ids_are_new()
+        blending.rehearse(key if self._matches else None)
+        build_indexes(target, missing_indexes(target, self._indexes))
+        return blending.change
+
+    def _oldest(self) -> ObjectId | None:
+        if self._keep_days is None:
+            return None
+        # From the run's start, which is the time in the ids that it makes.
+        seconds = int.from_bytes(self._time) - round(self._keep_days * _DAY_SECONDS)
+        return ObjectId(max(0, seconds).to_bytes(4) + bytes(8))
 
     def _check_target(self, refusal: type[Error]) -> Description | None:
         database, name = self._database, self._address.collection
         target = describe(database, name)
         if unfit := self._unfit(target):
-            raise refusal(f"{self.name} is {unfit}, which cannot be an output. Choose another.")
+            raise refusal(f"Cannot write {self.name}: it is {unfit}. Choose another output.")
         if target and not self._mode and database[name].find_one({}, {"_id": 1}) is not None:
             raise refusal(
                 f"{self.name} already holds documents. Pass --mode replace to replace them, "
-                "or choose another output."
+                "--mode append, merge or reduce to add to them, or choose another output."
             )
         return target
 
@@ -144,21 +208,11 @@ class CollectionSink(Sink):
             return "a view" if target.kind == "view" else "a time series"
         if database.client.is_mongos and database.command("collStats", name).get("sharded"):
             return "a sharded collection"
+        if self._adds and target.options.get("capped"):
+            return "capped, so that it can only be replaced"
+        if self._matches and "collation" in target.options:
+            return "a collection with a collation, under which unequal keys may match"
         return None
-
-    def _rename(self, old: str, new: str, drop: bool) -> None:
-        database = self._database
-        command = {
-            "renameCollection": f"{database.name}.{old}",
-            "to": f"{database.name}.{new}",
-            "dropTarget": drop,
-        }
-        try:
-            write_command(database, command, admin=True)
-        except OperationFailure:
-            # An earlier try may have succeeded and lost only its reply.
-            if self._uuid is None or self._uuid_of(new) != self._uuid:
-                raise
 
     def _check_records(self) -> None:
         staged = self._database[self._sealed_name]
@@ -175,7 +229,7 @@ class CollectionSink(Sink):
             cause = "A task that ran twice gave different _id values each time. Run the job again."
         elif duplicate:
             cause = f"Some have the same _id, such as {duplicate}. Give each its own, or none."
-        elif self._capped:
+        elif self._options.get("capped"):
             cause = "The collection is capped, and too small for them."
         else:
             cause = "The server lost some, as it may in a crash or a failover. Run the job again."
@@ -183,15 +237,3 @@ class CollectionSink(Sink):
             f"Cannot write {self.name}: the job gave {written:,} records, but {stored:,} were "
             f"stored. {cause}"
         )
-
-    def _build_indexes(self) -> None:
-        """Built last: it is faster, and a retried task's leftovers would break a unique one."""
-        database = self._database
-        if indexes := indexes_for(database[self._address.collection], self._indexes):
-            try:
-                write_command(database, {"createIndexes": self._sealed_name, "indexes": indexes})
-            except DuplicateKeyError as error:
-                clash = (error.details or {})["errmsg"].rpartition(" index: ")[2]
-                raise StoreError(
-                    f"Cannot write {self.name}: two records break its unique index {clash}."
-                ) from None

@@ -7,6 +7,7 @@ from typing import Any
 
 from bson.max_key import MaxKey
 from bson.raw_bson import RawBSONDocument
+from pymongo import ReadPreference
 from pymongo.database import Database
 
 from mrjs.errors import UsageError
@@ -46,6 +47,7 @@ class CollectionSource(Source):
         self._uuid = description.uuid
         self._options = set(description.options)
         self.collation = description.options.get("collation", {}).get("locale")
+        self.may_lag = self._database.read_preference != ReadPreference.PRIMARY
 
     def split(self, selection: Selection, parallelism: Parallelism) -> list[Split]:
         with translated(f"query {self.name}", UsageError):

@@ -1,18 +1,29 @@
 """The collection that a run fills out of its readers' sight."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from hashlib import sha256
 from typing import Any
 from uuid import UUID
 
+from bson import ObjectId
 from pymongo import ReadPreference, WriteConcern
 from pymongo.database import Database
-from pymongo.errors import WriteConcernError
+from pymongo.errors import OperationFailure, WriteConcernError
 from pymongo.read_concern import ReadConcern
 
 from mrjs.stores.mongo.address import Address
+from mrjs.stores.mongo.catalog import uuid_of
 from mrjs.stores.mongo.connection import client
 from mrjs.stores.mongo.raw import RAW
+
+#: The names that `lock_name` and `staging_name` give, with any suffix.
+TEMPORARY = re.compile(
+    r"(?P<lock>tmp\.mrjs\.[0-9a-f]{16})(?:\.(?P<run>[0-9a-f]{24})(?:\.[a-z]+)?)?"
+)
+# On a lone server too, a majority write waits for the disk.
+_DURABLE = WriteConcern(w="majority", wtimeout=600_000)
 
 
 @dataclass(frozen=True)
@@ -25,15 +36,24 @@ class Staging:
     time: bytes
 
 
-def output_database(address: Address) -> Database[Any]:
+def lock_name(address: Address) -> str:
+    return f"tmp.mrjs.{sha256(address.collection.encode()).hexdigest()[:16]}"
+
+
+def staging_name(address: Address, run: ObjectId) -> str:
+    return f"{lock_name(address)}.{run}"
+
+
+def output_database(address: Address, durable: bool = False) -> Database[Any]:
     """Whatever the URI says, writes are acknowledged and reads see them."""
     server = client(address.uri)
+    acknowledged = None if server.write_concern.acknowledged else WriteConcern(w=1)
     return server.get_database(
         address.database,
         codec_options=RAW,
         read_preference=ReadPreference.PRIMARY,
         read_concern=ReadConcern(),
-        write_concern=None if server.write_concern.acknowledged else WriteConcern(w=1),
+        write_concern=_DURABLE if durable else acknowledged,
     )
 
 
@@ -47,3 +67,17 @@ def write_command(
     if failure := reply.get("writeConcernError"):
         raise WriteConcernError(failure["errmsg"], failure["code"], failure)
     return reply
+
+
+def rename(database: Database[Any], old: str, new: str, uuid: UUID | None, *, drop: bool) -> None:
+    """Safe to repeat, given the collection's UUID."""
+    command = {
+        "renameCollection": f"{database.name}.{old}",
+        "to": f"{database.name}.{new}",
+        "dropTarget": drop,
+    }
+    try:
+        write_command(database, command, admin=True)
+    except OperationFailure:
+        if uuid is None or uuid_of(database, new) != uuid:
+            raise

@@ -1,0 +1,141 @@
+"""Works out, before anything is published, how staged records go in among the stored ones."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from bson import json_util
+from pymongo.collection import Collection
+from pymongo.database import Database
+from pymongo.errors import DuplicateKeyError
+
+from mrjs.errors import StoreError
+from mrjs.stores.mongo.catalog import uuid_of
+from mrjs.stores.mongo.change import Change
+from mrjs.stores.mongo.indexes import build_indexes, indexes_for, is_multikey
+from mrjs.stores.mongo.operations import Pipeline, copy_into, first_result
+from mrjs.stores.mongo.staging import write_command
+
+
+@dataclass
+class Blending:
+    """Each method is safe to repeat."""
+
+    database: Database[Any]
+    change: Change
+    #: The target's.
+    options: Mapping[str, Any]
+
+    def check_ids_are_new(self) -> None:
+        join = {"from": self.change.target, "localField": "_id", "foreignField": "_id", "as": "old"}
+        pipeline: Pipeline = [
+            {"$project": {"_id": 1}},
+            {"$lookup": join},
+            {"$match": {"old": {"$ne": []}}},
+        ]
+        if clash := self._first_id(pipeline):
+            raise StoreError(
+                f"Cannot append to {self._target.full_name}: it already has a record with the _id "
+                f"{clash}. Use --mode merge to replace such records, or leave their _id out."
+            )
+
+    def check_keys_differ(self, key: str) -> None:
+        pipeline: Pipeline = [
+            {"$group": {"_id": f"${key}", "count": {"$sum": 1}}},
+            {"$match": {"count": {"$gt": 1}}},
+        ]
+        if twin := self._first_id(pipeline):
+            raise StoreError(
+                f"Cannot write {self._target.full_name}: the job gave several records for the key "
+                f"{twin}. With --mode reduce, give one for each key, or the stored value would "
+                "count more than once."
+            )
+
+    def match(self, key: str) -> None:
+        """Gives each staged record the `_id` of a stored one with its key, while there are any."""
+        tag = self.change.tag
+        pairs, final = self._fresh("pairs", {}), self._fresh("final", self.options)
+        copy_into(self._staged, _pairing(self.change.target, key), pairs, tag)
+        join = {"from": self._staged.name, "localField": "staged", "foreignField": "_id"}
+        record = {"$mergeObjects": [{"$first": "$found"}, {"_id": "$_id"}]}
+        renumbering: Pipeline = [
+            {"$match": {"staged": {"$exists": True}}},
+            {"$lookup": {**join, "as": "found"}},
+            {"$replaceWith": record},
+        ]
+        copy_into(self.database[pairs], renumbering, final, tag)
+        uuid = uuid_of(self.database, final)
+        self.change = replace(self.change, staged=final, uuid=uuid, pairs=pairs)
+
+    def rehearse(self, key: str | None) -> None:
+        """Publishes to a copy, if a unique index could refuse. `key` is what matched records."""
+        unique = [index for index in indexes_for(self._target, ()) if index.get("unique")]
+        if all(key and self._settles(key, index) for index in unique):
+            return
+        collation = {name: self.options[name] for name in self.options if name == "collation"}
+        scratch = self._fresh("scratch", collation)
+        first_result(self._target, [{"$out": scratch}], self.change.tag)
+        build_indexes(self.database[scratch], unique)
+        try:
+            replace(self.change, target=scratch).apply(self.database)
+        except DuplicateKeyError:
+            replace(self.change, target=scratch, vacate=True).apply(self.database)
+            self.change = replace(self.change, vacate=True)
+        self.database.drop_collection(scratch)
+
+    @property
+    def _staged(self) -> Collection[Any]:
+        return self.database[self.change.staged]
+
+    @property
+    def _target(self) -> Collection[Any]:
+        return self.database[self.change.target]
+
+    def _settles(self, key: str, index: Mapping[str, Any]) -> bool:
+        """Whether only equal keys clash. An index also takes arrays apart, and missing as null."""
+        return (
+            list(index["key"]) == [key]
+            and index["collation"]["locale"] == "simple"
+            and not index.get("hidden")
+            and not is_multikey(self._target, index["name"])
+            and self._staged.find_one({key: {"$type": ["array", "null"]}}, {"_id": 1}) is None
+        )
+
+    def _fresh(self, suffix: str, options: Mapping[str, Any]) -> str:
+        name = f"{self.change.tag}.{suffix}"
+        self.database.drop_collection(name)
+        write_command(self.database, {"create": name, **options})
+        return name
+
+    def _first_id(self, pipeline: Pipeline) -> str | None:
+        steps = [*pipeline, {"$limit": 1}, {"$project": {"_id": 1}}]
+        found = first_result(self._staged, steps, self.change.tag)
+        return None if found is None else json_util.dumps(found["_id"])[:200]
+
+
+def _pairing(target: str, key: str) -> Pipeline:
+    """Gives `{_id, staged}`: a final `_id`, and the staged record that gets it, if one does."""
+    stored = {
+        "from": target,
+        # This finds candidates by the index. Given just one array, it would look for its items.
+        "localField": "twice",
+        "foreignField": key,
+        "let": {"key": "$_id"},
+        "pipeline": [
+            {"$match": {"$expr": {"$eq": [f"${key}", "$$key"]}}},
+            {"$project": {"_id": 1}},
+        ],
+        "as": "old",
+    }
+    place = {"$range": [0, {"$max": [{"$size": "$new"}, {"$size": "$old"}]}]}
+    new, old = ({"$arrayElemAt": [ids, "$$this"]} for ids in ("$new", "$old"))
+    final = {"$cond": [{"$lt": ["$$this", {"$size": "$old"}]}, old, new]}
+    return [
+        {"$group": {"_id": f"${key}", "new": {"$push": "$_id"}}},
+        {"$set": {"twice": ["$_id", "$_id"]}},
+        {"$lookup": stored},
+        {"$set": {"old": "$old._id"}},
+        {"$project": {"pair": {"$map": {"input": place, "in": {"_id": final, "staged": new}}}}},
+        {"$unwind": "$pair"},
+        {"$replaceWith": "$pair"},
+    ]

@@ -1,0 +1,57 @@
+"""What publishing does to one collection. Any part of it can be repeated."""
+
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from bson import ObjectId
+from bson.raw_bson import RawBSONDocument
+from pymongo.database import Database
+
+from mrjs.stores.mongo.cursor import read_cursor
+from mrjs.stores.mongo.operations import copy_into
+from mrjs.stores.mongo.raw import RAW, document_of
+from mrjs.stores.mongo.staging import rename
+
+_OR = b"\x04$or\0"
+
+
+@dataclass(frozen=True)
+class Change:
+    database: str
+    target: str
+    #: Marks the run's operations on the server.
+    tag: str
+    #: The collection that holds the final documents.
+    staged: str
+    uuid: UUID | None
+    #: Whether it takes the target's place. If not, its documents go in by `_id`.
+    swap: bool = False
+    drop_target: bool = False
+    #: A collection of `{_id, staged}`. Those with no `staged` name records to delete.
+    pairs: str | None = None
+    #: Records with a lower ObjectId are deleted.
+    oldest: ObjectId | None = None
+    #: Whether to delete the replaced records first, because they trade values of a unique index.
+    vacate: bool = False
+
+    def apply(self, database: Database[Any]) -> None:
+        if self.swap:
+            rename(database, self.staged, self.target, self.uuid, drop=self.drop_target)
+            return
+        if self.oldest:
+            database[self.target].delete_many({"_id": {"$lt": self.oldest}}, comment=self.tag)
+        if self.pairs:
+            self._delete(database, self.pairs, {"staged": {"$exists": False}})
+        if self.vacate:
+            self._delete(database, self.staged, {})
+        # A unique index may allow one order and not another, so keep to the rehearsal's.
+        copy_into(database[self.staged], [{"$sort": {"_id": 1}}], self.target, self.tag)
+
+    def _delete(self, database: Database[Any], listed: str, condition: dict[str, Any]) -> None:
+        query = {"filter": condition, "projection": {"_id": 1}}
+        with closing(read_cursor(database, listed, query)) as batches:
+            for batch in batches:
+                any_of = RawBSONDocument(document_of(_OR, batch), RAW)
+                database[self.target].delete_many(any_of, comment=self.tag)

@@ -1,0 +1,136 @@
+"""One run's hold on an output: the one document of a collection that exists only meanwhile."""
+
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+from uuid import UUID
+
+from bson import ObjectId
+from pymongo.collection import Collection
+from pymongo.errors import DuplicateKeyError, PyMongoError
+
+from mrjs.errors import StoreError
+from mrjs.stores.mongo.address import Address
+from mrjs.stores.mongo.catalog import FORMAT, can_fence, check_format, describe
+from mrjs.stores.mongo.connection import retrying
+from mrjs.stores.mongo.holder import is_running, this_process
+from mrjs.stores.mongo.staging import lock_name, output_database, write_command
+
+#: A holder that has been silent for this long may be taken over.
+LEASE_SECONDS = 30
+_BEAT_SECONDS = 3
+_ID = {"_id": "lock"}
+#: The owners that are at work in this process.
+_owners: set[ObjectId] = set()
+
+Record = Mapping[str, Any]
+
+
+def read_lock(address: Address, name: str | None = None) -> Record | None:
+    """The output's lock, or the named one in its database. `silence` is by the server's clock."""
+    silence = {"$divide": [{"$subtract": ["$$NOW", "$beat"]}, 1000]}
+    locks = output_database(address)[name or lock_name(address)]
+    pipeline: list[dict[str, Any]] = [{"$match": _ID}, {"$set": {"silence": silence}}]
+    found: Record | None = retrying(lambda: next(locks.aggregate(pipeline), None))
+    if found is not None:
+        check_format(found, locks.full_name)
+    return found
+
+
+def is_held(record: Record) -> bool | None:
+    """Whether the holder's run goes on. None if only its silence can tell."""
+    if record["abandoned"]:
+        return False
+    running = is_running(record["process"])
+    if running is not False and dict(record["process"]) == this_process():
+        return record["owner"] in _owners
+    return running
+
+
+class Lock:
+    def __init__(self, address: Address) -> None:
+        self.address = address
+        self._owner = ObjectId()
+        self._uuid: UUID | None = None
+        self._stopped = threading.Event()
+
+    def take(self, run: ObjectId, title: str) -> bool:
+        """Takes a lock that nobody has."""
+        fields = {"format": FORMAT, "output": self.address.collection, "run": run, "title": title}
+        try:
+            return self._acquire({"owner": self._owner}, fields, upsert=True)
+        except DuplicateKeyError:
+            return False
+
+    def take_over(self, record: Record, title: str | None) -> bool:
+        """Takes it from a holder that has written nothing since `record` was read.
+
+        A holder with no `title` is only clearing up, and is worth waiting for.
+        """
+        unchanged = {name: record[name] for name in ("owner", "beat", "writes")}
+        return self._acquire(
+            {"$or": [unchanged, {"owner": self._owner}]}, {"title": title}, upsert=False
+        )
+
+    def confirm(self, *, durable: bool = True, **fields: Any) -> None:
+        """Stores the fields, or fails if the lock has been lost."""
+        if not retrying(lambda: self._update({"owner": self._owner}, fields, durable=durable)):
+            raise StoreError(
+                f"This run has lost its lock on {self.address.name}, and writes no more to it. "
+                f"Another run takes over from one that is silent for {LEASE_SECONDS} seconds."
+            )
+
+    def release(self) -> None:
+        self.confirm(durable=False)
+        locks = self._collection(durable=False)
+        # Whoever takes over makes the collection anew, so a late drop cannot remove their lock.
+        fence = {"collectionUUID": self._uuid} if self._uuid else {}
+        write_command(locks.database, {"drop": locks.name, **fence})
+        self.stop()
+
+    def abandon(self) -> None:
+        """Leaves whatever is unfinished to the next run, which then need not wait."""
+        if not self._stopped.is_set():
+            self.stop()
+            with suppress(PyMongoError):
+                self._update({"owner": self._owner}, {"abandoned": True}, durable=False)
+
+    def stop(self) -> None:
+        self._stopped.set()
+        _owners.discard(self._owner)
+
+    def _acquire(self, condition: Record, fields: Record, *, upsert: bool) -> bool:
+        _owners.add(self._owner)
+        mine = {
+            **fields,
+            "owner": self._owner,
+            "process": this_process(),
+            "started": datetime.now(UTC),
+            "abandoned": False,
+        }
+        # A takeover must outlast a failover: the old holder would otherwise have the lock again.
+        if not retrying(lambda: self._update(condition, mine, durable=not upsert, upsert=upsert)):
+            return False
+        locks = self._collection(durable=False)
+        if retrying(lambda: can_fence(locks.database)):
+            description = retrying(lambda: describe(locks.database, locks.name))
+            self._uuid = description.uuid if description else None
+        threading.Thread(target=self._beat, name="mrjs-heartbeat", daemon=True).start()
+        return True
+
+    def _beat(self) -> None:
+        while not self._stopped.wait(_BEAT_SECONDS):
+            with suppress(PyMongoError):
+                self._update({"owner": self._owner}, {}, durable=False)
+
+    def _update(
+        self, condition: Record, fields: Record, *, durable: bool, upsert: bool = False
+    ) -> bool:
+        change = {"$set": fields, "$currentDate": {"beat": True}, "$inc": {"writes": 1}}
+        result = self._collection(durable).update_one({**_ID, **condition}, change, upsert=upsert)
+        return bool(result.matched_count or result.upserted_id)
+
+    def _collection(self, durable: bool) -> Collection[Any]:
+        return output_database(self.address, durable)[lock_name(self.address)]

@@ -1,0 +1,49 @@
+"""Long work on the server. It outlives a lost connection, so it is tagged and can be stopped."""
+
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from pymongo.collection import Collection
+from pymongo.database import Database
+from pymongo.errors import OperationFailure
+
+from mrjs.stores.mongo.connection import is_passing
+
+_POLL_SECONDS = 0.02
+
+Pipeline = Sequence[Mapping[str, Any]]
+
+
+def first_result(collection: Collection[Any], pipeline: Pipeline, tag: str) -> Any:
+    with collection.aggregate(list(pipeline), allowDiskUse=True, comment=tag) as cursor:
+        return next(cursor, None)
+
+
+def copy_into(source: Collection[Any], pipeline: Pipeline, target: str, tag: str) -> None:
+    """Stores each result under its `_id`, so it is safe to repeat."""
+    first_result(source, [*pipeline, {"$merge": {"into": target, "whenMatched": "replace"}}], tag)
+
+
+def stop_operations(database: Database[Any], tag: str) -> None:
+    """Returns once none with the tag is running."""
+    admin = database.client.get_database("admin", read_preference=database.read_preference)
+    while running := _running(admin, tag):
+        for operation in running:
+            # One that this user may not kill is waited for.
+            with suppress(OperationFailure):
+                admin.command("killOp", op=operation["opid"])
+        time.sleep(_POLL_SECONDS)
+
+
+def _running(admin: Database[Any], tag: str) -> list[Any]:
+    """The widest view that the user has. Anyone may see their own operations."""
+    tagged = [{"$match": {"command.comment": tag}}, {"$project": {"opid": 1}}]
+    for scope in ({"allUsers": True}, {"localOps": True}):
+        try:
+            return list(admin.aggregate([{"$currentOp": scope}, *tagged]))
+        except OperationFailure as error:
+            if is_passing(error):
+                raise
+    return []

@@ -1,0 +1,104 @@
+"""One run at a time writes an output, and a later run deals with what a dead one left."""
+
+from datetime import UTC, datetime
+
+import pytest
+from mongo_stores import address, attempt, closing_clients, finish, prepared, write  # noqa: F401
+
+from mrjs.errors import StoreError, UsageError
+from mrjs.stores.mongo.staging import lock_name
+
+NO_SUCH_PID = 2**31 - 1
+LONG_AGO = datetime(2020, 1, 1, tzinfo=UTC)
+
+
+@pytest.fixture
+def lock(uri, db):
+    db.out.insert_one({"_id": 0, "n": 0})
+    return db[lock_name(address(uri, db.out))]
+
+
+def numbers(db):
+    return sorted(record["n"] for record in db.out.find())
+
+
+def stop_halfway(db, sink):
+    """An outsider takes a unique value after the rehearsal, which stops the publishing."""
+    attempt(sink, [{"_id": n, "n": n} for n in (1, 2, 3)])
+    sink.seal()
+    db.out.create_index("n", unique=True)
+    db.out.insert_one({"_id": "outsider", "n": 2})
+    with pytest.raises(StoreError, match=r"unique index.*next run"):
+        sink.publish()
+
+
+@pytest.mark.parametrize("mode", ["replace", "append", "merge", "reduce"])
+def test_a_second_run_is_refused(uri, db, mode):
+    with prepared(uri, db.out) as first:
+        with pytest.raises(StoreError, match=r"Another run .*: test, process \d+ on"):
+            write(uri, db.out, [{"n": 2}], mode=mode)
+        attempt(first, [{"n": 1}])
+        finish(first)
+    assert (numbers(db), db.list_collection_names()) == ([1], ["out"])
+
+
+@pytest.mark.parametrize("mode", ["replace", "append"])
+@pytest.mark.parametrize(
+    "sign", [{"process.pid": NO_SUCH_PID}, {"process.space": "elsewhere", "beat": LONG_AGO}]
+)
+def test_a_run_that_was_taken_over_cannot_publish(uri, db, lock, mode, sign):
+    with prepared(uri, db.out, mode) as paused:
+        attempt(paused, [{"n": 1}])
+        paused.seal()
+        lock.update_one({}, {"$set": sign})
+        with prepared(uri, db.out) as later:
+            with pytest.raises(StoreError, match="lost its lock"):
+                paused.publish()
+            paused.discard()
+            assert numbers(db) == [0]
+            attempt(later, [{"n": 2}])
+            finish(later)
+    assert (numbers(db), db.list_collection_names()) == ([2], ["out"])
+
+
+def test_staging_is_swept_only_once_its_run_is_dead(uri, db, lock):
+    with prepared(uri, db.out):
+        lock.update_one({}, {"$set": {"beat": LONG_AGO}})
+        write(uri, db.other, [])
+        assert len(db.list_collection_names()) == 4
+        lock.update_one({}, {"$set": {"process.pid": NO_SUCH_PID}})
+        write(uri, db.other, [])
+        assert sorted(db.list_collection_names()) == ["other", "out"]
+
+
+def test_the_next_run_completes_a_journal(uri, db, lock):
+    with prepared(uri, db.out, "append") as sink:
+        stop_halfway(db, sink)
+    write(uri, db.other, [])
+    with pytest.raises(StoreError, match=f"earlier run.*unique index.*drop {lock.full_name}"):
+        write(uri, db.out, [], mode="append")
+    db.out.delete_one({"_id": "outsider"})
+    write(uri, db.out, [{"n": 4}], mode="append")
+    assert numbers(db) == [0, 1, 2, 3, 4]
+    assert sorted(db.list_collection_names()) == ["other", "out"]
+
+
+def test_a_run_on_a_side_output_completes_the_main_one(uri, db, lock):
+    with prepared(uri, db.out, "append") as sink, prepared(uri, db.side, "merge") as side:
+        sink.lead(side)
+        attempt(side, [{"n": 7}])
+        side.seal()
+        side.publish()
+        stop_halfway(db, sink)
+    assert db.side.count_documents({}) == 0
+    db.out.delete_one({"_id": "outsider"})
+    write(uri, db.side, [{"n": 8}], mode="merge")
+    assert (numbers(db), db.side.distinct("n")) == ([0, 1, 2, 3], [7, 8])
+    assert sorted(db.list_collection_names()) == ["out", "side"]
+
+
+def test_a_lock_of_another_format_is_left_alone(uri, db, lock):
+    lock.insert_one({"_id": "lock", "format": 99})
+    with pytest.raises(UsageError, match="format 99"):
+        write(uri, db.out, [])
+    assert (numbers(db), lock.count_documents({})) == ([0], 1)
