@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 from mrjs.errors import Error, JobError, ScriptError, StoreError, UsageError
 
 if TYPE_CHECKING:
-    from mrjs.api import map_reduce, run
+    from mrjs.api import map_reduce
+    from mrjs.registry.running import run
     from mrjs.report import LogEntry, Observer, Summary
     from mrjs.steps.operator_base import Metadata, Operator
 
@@ -27,7 +28,7 @@ __all__ = [
 # `mrjs --help` must not wait for the engines and the driver to load.
 _LAZY = {
     "map_reduce": "api",
-    "run": "api",
+    "run": "registry.running",
     "LogEntry": "report",
     "Observer": "report",
     "Summary": "report",

@@ -1,11 +1,11 @@
-"""`run()` and `map_reduce()`: validate, plan, execute, publish."""
+"""A run, from start to end: validate, plan, execute, publish."""
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from tempfile import gettempdir
-from typing import Any
+from typing import Any, NamedTuple
 
 from mrjs import summary_file
 from mrjs.errors import StoreError
@@ -18,19 +18,20 @@ from mrjs.runners.kinds import KINDS
 from mrjs.runners.monitor import Monitor
 from mrjs.steps import planner
 from mrjs.steps.plan import Plan
+from mrjs.steps.planning import Planning
 from mrjs.steps.stage import MAIN
 from mrjs.stores.files.leftovers import run_folder
 from mrjs.stores.files.sinks import RecordsSink
 
 
-def run(job: JobSource, *, observer: Observer | None = None, **options: Any) -> Summary:
-    """Runs a job: a file, or a dict like a job file.
+class Hooks(NamedTuple):
+    """Where a caller takes part in a run."""
 
-    The options are the flags of `mrjs run`, with underscores. With no `output`, iterate over the
-    summary for the records. A failure raises `mrjs.Error`, and leaves the output as it was.
-    """
-    observer = observer or Observer()
-    return execute(load(job, options, observer), observer)
+    new_planning: Callable[..., Planning] = Planning
+    #: The job is valid, and no record has been read.
+    planned: Callable[[Plan], None] = lambda plan: None
+    #: The outputs are about to change.
+    publishing: Callable[[], None] = lambda: None
 
 
 def map_reduce(
@@ -78,22 +79,27 @@ def load(source: JobSource, options: Mapping[str, Any], observer: Observer) -> J
     return load_job(source, options, as_command)
 
 
-def execute(job: Job, observer: Observer) -> Summary:
-    summary = Summary(job.title, job.runner, job.engine)
+def execute(
+    job: Job, observer: Observer, hooks: Hooks | None = None, summary: Summary | None = None
+) -> Summary:
+    """A caller that gives the `summary` has it even if the run fails."""
+    hooks = hooks or Hooks()
+    summary = summary or Summary(job.title, job.runner, job.engine)
     monitor = Monitor(observer, summary)
     with _recorded(summary, job), monitor.timed("total"), ExitStack() as stack:
         folder = stack.enter_context(run_folder())
         stack.enter_context(dispatch.hadoop_named(job))
         with monitor.timed("plan"):
-            plan = planner.make_plan(job, folder, stack, KINDS)
+            plan = planner.make_plan(job, folder, stack, KINDS, hooks.new_planning, observer.notice)
             for sink in plan.sinks.values():
                 stack.callback(sink.discard)
                 sink.prepare()
+        hooks.planned(plan)
         lines = dispatch.run(plan, job, monitor, stack)
         with monitor.timed("publish"):
             for channel, data in results.collect(lines, plan, job, summary, monitor):
                 plan.sinks[channel].receive(data)
-            _publish(plan)
+            _publish(plan, hooks)
         output = plan.sinks[MAIN]
         if isinstance(output, RecordsSink):
             summary.records = output.records()
@@ -102,9 +108,10 @@ def execute(job: Job, observer: Observer) -> Summary:
     return summary
 
 
-def _publish(plan: Plan) -> None:
+def _publish(plan: Plan, hooks: Hooks) -> None:
     for sink in plan.sinks.values():
         sink.seal()
+    hooks.publishing()
     # The main output may be a pipe that its reader closes, so it goes last.
     for sink in reversed(plan.sinks.values()):
         sink.publish()

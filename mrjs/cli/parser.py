@@ -4,7 +4,20 @@ import argparse
 from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn, Protocol
 
-from mrjs.cli.commands import bundle, check, new, run, schema
+from mrjs.cli.commands import (
+    bundle,
+    cancel,
+    check,
+    jobs,
+    logs,
+    new,
+    remove,
+    results,
+    run,
+    schema,
+    status,
+    submit,
+)
 from mrjs.errors import UsageError, did_you_mean
 
 
@@ -23,6 +36,13 @@ COMMANDS: dict[str, Command] = {
     "run": run,
     "new": new,
     "check": check,
+    "submit": submit,
+    "jobs": jobs,
+    "status": status,
+    "logs": logs,
+    "results": results,
+    "cancel": cancel,
+    "remove": remove,
     "bundle": bundle,
     "schema": schema,
 }

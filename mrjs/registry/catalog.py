@@ -1,6 +1,6 @@
 """The collection `mrjs.jobs`."""
 
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from typing import Any
 
 import msgspec
@@ -12,10 +12,6 @@ from mrjs.registry import passwords
 from mrjs.registry.record import DATABASE, FORMAT, Results, Submitted, check_format
 from mrjs.stores.mongo.address import parse_address
 from mrjs.stores.mongo.connection import client, retrying, translated
-
-
-class UnknownJobError(UsageError):
-    """No submitted job has this title or id."""
 
 
 class Catalog:
@@ -55,12 +51,18 @@ class Catalog:
         check_format(found, f"The job {title}")
         return str(found["_id"])
 
+    def has(self, title: str) -> bool:
+        """A server that cannot say has none."""
+        with suppress(UsageError):
+            return title in self.titles().values()
+        return False
+
     def find(self, name: str) -> Submitted:
         with self.reading():
             found = self._jobs.find_one({"title": name}) or self._jobs.find_one({"_id": name})
         if not found:
             advice = did_you_mean(name, self.titles().values()) or " `mrjs jobs` lists them."
-            raise UnknownJobError(f"No submitted job has the title or id {redact(name)}.{advice}")
+            raise UsageError(f"No submitted job has the title or id {redact(name)}.{advice}")
         return Submitted.of(found)
 
     def results(self, name: str) -> tuple[str, str]:

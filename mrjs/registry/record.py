@@ -38,6 +38,8 @@ class Definition(Struct, kw_only=True):
 class Results(Struct):
     output: str
     server: str | None = None
+    #: Whether each record's `_id` is one that the collection needed, and no part of the result.
+    added_ids: bool = False
 
 
 class Submitted(Struct, kw_only=True):

@@ -2,10 +2,13 @@
 
 import argparse
 import sys
-from contextlib import closing
-from typing import Any
+from contextlib import ExitStack, closing
+from typing import TYPE_CHECKING, Any
 
 from mrjs.cli.flags import add_job_flags
+
+if TYPE_CHECKING:
+    from mrjs.registry.running import Loaded
 
 HELP = "Run a job, and print or store its results."
 EXAMPLES = """\
@@ -19,26 +22,36 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "job",
         metavar="JOB",
-        help="a .yaml or .json job file, a .js script, or a mapReduce command in .js or .json",
+        help="a .yaml or .json job file, a .js script, a mapReduce command in .js or .json, "
+        "or a submitted job's title or id",
     )
     add_job_flags(parser)
 
 
 def execute(arguments: dict[str, Any]) -> None:
-    from mrjs import api
-    from mrjs.cli.reporting import Reporter, print_closing
+    from mrjs.cli.reporting import Reporter
+    from mrjs.registry.running import loaded
 
     options = dict(arguments)
-    path = options.pop("job")
-    with closing(Reporter(quiet=bool(options["quiet"]))) as reporter:
-        job = api.load(path, options, reporter)
+    source = options.pop("job")
+    with ExitStack() as stack:
+        with closing(Reporter(quiet=bool(options["quiet"]))) as reporter:
+            found = stack.enter_context(loaded(source, options, reporter))
+        show(found, as_json=bool(options["json_format"]))
+
+
+def show(found: "Loaded", *, as_json: bool) -> None:
+    """Runs a job, and prints the records of one that has no output."""
+    from mrjs.cli.reporting import Reporter, print_closing
+
+    job = found.job
     with closing(Reporter(quiet=job.quiet)) as reporter:
-        as_json = options["json_format"] or job.json_format == "canonical"
+        as_json = as_json or job.json_format == "canonical"
         prints = job.output is None or (job.debug and job.output != "-")
         as_table = prints and sys.stdout.isatty() and not as_json
         if prints:
             job.output = None if as_table else "-"
-        summary = api.execute(job, reporter)
+        summary = found.execute(reporter)
     if as_table:
         from mrjs.cli.table import print_records
 

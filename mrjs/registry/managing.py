@@ -1,0 +1,52 @@
+"""What can be asked about a submitted job, and done to it, apart from running it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from mrjs.errors import UsageError
+from mrjs.job.load import new_job
+from mrjs.job.spec import Job
+from mrjs.registry.catalog import Catalog
+from mrjs.registry.record import DATABASE, Submitted, own_collection
+from mrjs.registry.runs import Runs, is_live
+from mrjs.stores.mongo.connection import client
+from mrjs.stores.mongo.marks import forget_marks
+
+_OF_A_RUN: dict[str, Any] = {
+    **dict.fromkeys(("state", "started", "ended", "runner", "progress", "error", "output")),
+    **{name: {} for name in ("counts", "counters", "steps", "timings")},
+    "warnings": [],
+}
+
+
+def status(catalog: Catalog, job_id: str, title: str) -> dict[str, Any]:
+    # A job has no run only if its process died between storing it and starting one.
+    run = Runs(catalog).current(job_id) or {"state": "failed", "error": "It never started."}
+    fields = {name: run.get(name, default) for name, default in _OF_A_RUN.items()}
+    process = run.get("process", {})
+    where = {"run": run.get("_id"), "host": process.get("host"), "pid": process.get("pid")}
+    return {"title": title, "id": job_id, **fields, **where}
+
+
+def results(catalog: Catalog, job: Submitted, options: Mapping[str, Any]) -> Job:
+    """A job that reads the results of another, in the order in which they are stored."""
+    output, uri = catalog.results(job.id)
+    reading = {"input": output, "uri": uri, "runner": "inline", "splits": 1, "quiet": True}
+    # Files and stdout leave out the `_id` that a collection adds.
+    if job.results and job.results.added_ids:
+        reading["fields"] = {"_id": 0}
+    return new_job(job.title, {**options, **reading})
+
+
+def remove(catalog: Catalog, job: Submitted) -> None:
+    """The record goes last, so that a removal that fails can be repeated."""
+    runs = Runs(catalog)
+    if any(map(is_live, runs.of(job.id))):
+        raise UsageError(f"{job.title} is running. Stop it first with `mrjs cancel`.")
+    servers = {None, job.definition.server, job.results.server if job.results else None}
+    for uri in map(catalog.server, servers):
+        with catalog.writing():
+            client(uri)[DATABASE].drop_collection(own_collection(job.id))
+            forget_marks(uri, job.title)
+    runs.delete(job.id)
+    catalog.delete(job.id)

@@ -1,0 +1,90 @@
+"""Runs a JOB, which is a file or else the title or id of a submitted job."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from mrjs import api
+from mrjs.errors import UsageError, redact
+from mrjs.job.files import similar_file
+from mrjs.job.load import JobSource
+from mrjs.job.spec import Job
+from mrjs.registry.references import JobPlanning, may_be_title
+from mrjs.report import Observer, Summary
+from mrjs.stores.files.leftovers import run_folder
+
+if TYPE_CHECKING:
+    from mrjs.registry.unpacking import Copy
+
+
+@dataclass
+class Loaded:
+    job: Job
+    #: Of a submitted job.
+    copy: "Copy | None" = None
+    #: Whether the output is the one that it was submitted with.
+    writes_results: bool = False
+
+    def execute(self, observer: Observer) -> Summary:
+        if not self.copy:
+            return api.execute(self.job, observer, api.Hooks(JobPlanning))
+        from mrjs.registry.recorder import Recorder
+
+        recorder = Recorder(
+            self.copy.catalog,
+            self.copy.stored,
+            self.job,
+            observer,
+            writes_results=self.writes_results,
+        )
+        if not self.job.debug:
+            recorder.start()
+        return recorder.execute()
+
+
+def run(job: JobSource, *, observer: Observer | None = None, **options: Any) -> Summary:
+    """Runs a job: a file, a dict like a job file, or the title or id of a submitted job.
+
+    The options are the flags of `mrjs run`, with underscores. With no `output`, iterate over the
+    summary for the records. A failure raises `mrjs.Error`, and leaves the output as it was.
+    """
+    observer = observer or Observer()
+    with loaded(job, options, observer) as found:
+        return found.execute(observer)
+
+
+@contextmanager
+def loaded(source: JobSource, options: Mapping[str, Any], observer: Observer) -> Iterator[Loaded]:
+    """The job can be run while this is open."""
+    with stored_copy(source, options.get("uri")) as copy:
+        if not copy:
+            yield Loaded(api.load(source, options, observer))
+            return
+        from mrjs.registry.unpacking import names_output, with_own_mode, with_own_output
+
+        stored, merged = copy.stored, copy.options(options)
+        if stored.definition.owns_output:
+            merged = with_own_output(merged, stored.id)
+        job = copy.located(with_own_mode(copy.load(merged, observer), stored.id))
+        yield Loaded(job, copy, writes_results=not names_output(options))
+
+
+@contextmanager
+def stored_copy(source: JobSource, uri: str | None) -> Iterator["Copy | None"]:
+    if not isinstance(source, str) or not may_be_title(source) or os.path.isfile(source):
+        yield None
+        return
+    from mrjs.registry.catalog import Catalog
+    from mrjs.registry.unpacking import Copy
+
+    try:
+        catalog = Catalog(uri)
+        stored = catalog.find(source)
+    except UsageError as error:
+        advice = similar_file(Path(source))
+        raise UsageError(f"There is no file {redact(source)}.{advice} {error}") from None
+    with run_folder() as folder:
+        yield Copy(stored, catalog, folder)

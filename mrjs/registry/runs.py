@@ -1,0 +1,129 @@
+"""The collection `mrjs.runs`."""
+
+import time
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Any
+
+from bson import ObjectId
+
+from mrjs.errors import JobError, UsageError
+from mrjs.registry.catalog import Catalog
+from mrjs.registry.record import FORMAT, Submitted, check_format
+from mrjs.stores.mongo.connection import retrying
+from mrjs.stores.mongo.holder import is_running, this_process
+
+HEARTBEAT_SECONDS = 0.5
+_SILENCE = timedelta(seconds=60)
+_RUNS_KEPT = 20
+_CANCEL_SECONDS = 20
+_POLL_SECONDS = 0.2
+#: Scripts choose the names in these, and BSON cannot hold every name: they are stored as pairs.
+_PAIRED = ("counters", "steps")
+
+Run = dict[str, Any]
+
+
+class Runs:
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._runs = catalog.database["runs"]
+
+    def begin(self, job_id: str, runner: str) -> str:
+        run_id = str(ObjectId())
+        fields = {"format": FORMAT, "job": job_id, "state": "running", "runner": runner}
+        change = {
+            "$set": fields | {"process": this_process()},
+            "$currentDate": {"started": True, "heartbeat": True},
+        }
+        with self._catalog.writing(UsageError):
+            retrying(lambda: self._runs.create_index([("job", 1), ("started", -1)]))
+            old = [run["_id"] for run in self.of(job_id)[_RUNS_KEPT - 1 :] if not is_live(run)]
+            self._runs.delete_many({"_id": {"$in": old}})
+            retrying(lambda: self._runs.update_one({"_id": run_id}, change, upsert=True))
+        return run_id
+
+    def update(self, run_id: str, fields: dict[str, Any]) -> bool:
+        """Gives whether the run has been asked to stop."""
+        times = {"heartbeat": True} | ({"ended": True} if "state" in fields else {})
+        paired = {name: _pairs(fields[name]) for name in _PAIRED if name in fields}
+        change = {"$set": fields | paired, "$currentDate": times}
+        with self._catalog.writing():
+            run = retrying(
+                lambda: self._runs.find_one_and_update({"_id": run_id}, change, ["cancel"])
+            )
+        return bool(run and run.get("cancel"))
+
+    def of(self, job_id: str) -> list[Run]:
+        """Without their logs, the newest first."""
+        return self._read({"job": job_id}, {"logs": 0})
+
+    def current(self, job_id: str) -> Run | None:
+        """The newest that is running, or else the newest."""
+        runs = self.of(job_id)
+        return next(filter(is_live, runs), runs[0] if runs else None)
+
+    def logs(self, run_id: str, *, follow: bool) -> Iterator[dict[str, Any]]:
+        seen = 0
+        while runs := self._read({"_id": run_id}, {"counters": 0}):
+            lines = runs[0].get("logs", [])
+            yield from lines[seen:]
+            if not follow or not is_live(runs[0]):
+                return
+            seen = len(lines)
+            time.sleep(HEARTBEAT_SECONDS)
+
+    def cancel(self, job: Submitted) -> list[str]:
+        """Gives the states in which its live runs end."""
+        live = {"_id": {"$in": [run["_id"] for run in self.of(job.id) if is_live(run)]}}
+        with self._catalog.writing():
+            self._runs.update_many(live, {"$set": {"cancel": True}})
+        deadline = time.monotonic() + _CANCEL_SECONDS
+        while any(map(is_live, runs := self._read(live, {"logs": 0}))):
+            if time.monotonic() > deadline:
+                raise JobError(f"{job.title} is asked to stop, but has not yet. See `mrjs status`.")
+            time.sleep(_POLL_SECONDS)
+        return [run["state"] for run in runs]
+
+    def delete(self, job_id: str) -> None:
+        with self._catalog.writing():
+            self._runs.delete_many({"job": job_id})
+
+    def _read(self, query: dict[str, Any], fields: dict[str, int]) -> list[Run]:
+        pipeline: list[dict[str, Any]] = [
+            {"$match": query},
+            {"$project": fields},
+            {"$sort": {"started": -1}},
+            # Heartbeats are timed by the server's clock, since those of machines differ.
+            {"$set": {"now": "$$NOW"}},
+        ]
+        with self._catalog.reading():
+            runs = list(self._runs.aggregate(pipeline))
+            for run in runs:
+                check_format(run, f"The run {run['_id']}")
+                # It may have ended, and its process with it, since it was read.
+                if is_live(run) and _is_dead(run):
+                    run.update(self._runs.find_one({"_id": run["_id"]}, fields) or {})
+                    if is_live(run):
+                        run.update(state="failed", error="Its process died before the run ended.")
+                run.update({name: _unpaired(run[name]) for name in _PAIRED if name in run})
+        return runs
+
+
+def is_live(run: Run) -> bool:
+    return bool(run["state"] == "running")
+
+
+def _is_dead(run: Run) -> bool:
+    lives = is_running(run["process"])
+    return bool(run["now"] - run["heartbeat"] > _SILENCE) if lives is None else not lives
+
+
+def _pairs(value: Any) -> Any:
+    if isinstance(value, dict):
+        return [[name.encode(errors="replace").decode(), _pairs(n)] for name, n in value.items()]
+    return value if abs(value) < 2**63 else float(value)
+
+
+def _unpaired(value: Any) -> Any:
+    return {name: _unpaired(item) for name, item in value} if isinstance(value, list) else value

@@ -1,0 +1,35 @@
+"""Rewrites the texts in a value, however deep they lie."""
+
+import json
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from msgspec import Struct, structs
+
+from mrjs.job.options import is_json
+
+Change = Callable[[str], str]
+
+
+def changed(value: Any, change: Change) -> Any:
+    # A subclass, such as bson.Code, is a value of its own type.
+    if type(value) is str:
+        return change(value)
+    if type(value) is list:
+        return [changed(item, change) for item in value]
+    if type(value) is dict:
+        return {key: changed(item, change) for key, item in value.items()}
+    if isinstance(value, Struct):
+        return structs.replace(value, **changed(structs.asdict(value), change))
+    return value
+
+
+def changed_overrides(options: Mapping[str, Any], change: Change) -> dict[str, Any]:
+    """The options, with the change made to what each `--set` assigns."""
+    words = []
+    for word in options.get("set", []):
+        path, _, text = word.partition("=")
+        old = json.loads(text) if is_json(text) else text
+        new = changed(old, change)
+        words.append(word if new == old else f"{path}={json.dumps(new)}")
+    return {**options, "set": words} if words else dict(options)

@@ -1,0 +1,158 @@
+"""Makes a stored job runnable: its files in a private folder, and its flags under a run's own."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from mrjs import api
+from mrjs.errors import UsageError, redact
+from mrjs.job import uses
+from mrjs.job.load import checked
+from mrjs.job.options import assignments, read_options
+from mrjs.job.spec import Job
+from mrjs.registry import passwords
+from mrjs.registry.catalog import Catalog
+from mrjs.registry.record import Submitted, own_output
+from mrjs.registry.texts import changed, changed_overrides
+from mrjs.report import Observer
+from mrjs.stores.locate import names_collection
+
+#: For a key of a job file that holds names, the flag that gives one of them.
+_NAMED = {"variables": "var", "cache": "cache"}
+
+
+class Copy:
+    """Each file lies at its whole original path under the folder, so relative paths hold."""
+
+    def __init__(self, stored: Submitted, catalog: Catalog, folder: Path) -> None:
+        self.stored = stored
+        self.catalog = catalog
+        self._root = str(folder.resolve())
+        self._paths = [file.path for file in stored.definition.files]
+        for file in stored.definition.files:
+            content = file.content
+            # A script could put a password into its results.
+            if not file.path.lower().endswith((".js", ".py")):
+                text = passwords.restored(content.decode("latin-1"), catalog.uri)
+                content = text.encode("latin-1")
+            path = Path(self._copy_of(file.path))
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+
+    def original(self, text: str) -> str:
+        is_copy = text == self._root or text.startswith(self._root + os.sep)
+        return os.path.normpath(text.removeprefix(self._root) or os.sep) if is_copy else text
+
+    def options(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """The stored flags, with the given ones over them."""
+        definition = self.stored.definition
+        stored = changed(definition.options, lambda t: passwords.restored(t, self.catalog.uri))
+        stored = changed_overrides(stored, self._in_copy)
+        given = {name: value for name, value in given.items() if value is not None}
+        for path, _ in _overrides(given):
+            _give_way(stored, path)
+        if given.get("output") == "-":
+            for name in ("mode", "keep_days"):
+                stored.pop(name, None)
+        merged = stored | given | {"uri": self.catalog.server(definition.server)}
+        for name in stored.keys() & given.keys() & {"var", "cache", "set"}:
+            merged[name] = _joined(name, stored[name], given[name])
+        return merged
+
+    def load(self, options: Mapping[str, Any], observer: Observer) -> Job:
+        """The job, with the paths of the copy. `located` makes it ready to run."""
+        try:
+            job = api.load(self._copy_of(self._paths[0]), options, observer)
+        except UsageError as error:
+            raise UsageError(str(error).replace(self._root, "")) from None
+        return replace(job, title=self.stored.title)
+
+    def located(self, job: Job, *, scripts_in_copy: bool = False) -> Job:
+        """Only what is carried is read from the copy. Messages name the original files."""
+        moved: Job = changed(job, self.original)
+        steps = []
+        for step, in_copy in zip(moved.steps, job.steps, strict=True):
+            kept = in_copy if scripts_in_copy else step
+            places = {
+                name: self._carried(place) if name in ("rules", "overrides", "folder") else place
+                for name in ("rules", "overrides", "folder", "rejects", "stdout", "stderr")
+                if isinstance(place := getattr(step, name, None), str)
+            }
+            steps.append(replace(kept, **places))
+        return checked(
+            replace(
+                moved,
+                steps=steps,
+                files=job.files if scripts_in_copy else moved.files,
+                cache=changed(moved.cache, self._carried),
+                runner_args=passwords.usable_words(moved.runner_args),
+            )
+        )
+
+    def _copy_of(self, path: str) -> str:
+        return self._root + os.path.normpath(os.sep + path.lstrip(os.sep))
+
+    def _carried(self, place: str) -> str:
+        path = os.path.normpath(os.path.expanduser(place))
+        return self._copy_of(path) if path in self.stored.definition.carried else place
+
+    def _in_copy(self, text: str) -> str:
+        is_stored = text in self._paths or text.rpartition(":")[0] in self._paths
+        return self._copy_of(text) if is_stored else text
+
+
+def with_own_output(options: Mapping[str, Any], job_id: str) -> dict[str, Any]:
+    """Unless the options name another."""
+    return dict(options) if names_output(options) else {**options, "output": own_output(job_id)}
+
+
+def names_output(options: Mapping[str, Any]) -> bool:
+    assigned = dict(_overrides(options)).get("output")
+    return options.get("output") is not None or assigned not in (None, "null")
+
+
+def with_own_mode(job: Job, job_id: str) -> Job:
+    if job.mode or job.debug or job.output != own_output(job_id):
+        return job
+    for name in uses.destinations(job):
+        if name != job.output and names_collection(name):
+            raise UsageError(
+                f"Each run would replace {redact(name)}. Give --mode replace if that is meant."
+            )
+    return replace(job, mode="replace")
+
+
+def _overrides(options: Mapping[str, Any]) -> Iterable[tuple[str, Any]]:
+    given = options.get("set") or []
+    return (
+        given.items() if isinstance(given, Mapping) else assignments("--set", "PATH=VALUE", given)
+    )
+
+
+def _give_way(stored: dict[str, Any], path: str) -> None:
+    """A flag wins over `--set`, but a stored flag must not win over the `--set` of a run."""
+    key, _, rest = path.partition(".")
+    flag = _NAMED.get(key, key)
+    name, _, deeper = rest.partition(".") if key in _NAMED else ("", "", rest)
+    if flag not in stored or flag == "set":
+        return
+    others = [word for word in stored[flag] if not word.startswith(f"{name}=")] if name else None
+    if deeper and others != stored[flag]:
+        raise UsageError(f"--set {path}: the job was submitted with --{flag}. Give that anew.")
+    stored[flag] = others
+
+
+def _joined(name: str, stored: list[str] | None, given: Any) -> Any:
+    if not isinstance(given, Mapping):
+        return [*(stored or []), *([given] if isinstance(given, str) else given)]
+    if name == "set":
+        from bson import json_util
+
+        texts = (os.fspath(v) if isinstance(v, os.PathLike) else v for v in given.values())
+        words = (f"{path}={json_util.dumps(text)}" for path, text in zip(given, texts, strict=True))
+        return [*(stored or []), *words]
+    (earlier,) = read_options({name: stored or []}).values()
+    return {**earlier, **given}
