@@ -3,9 +3,9 @@
 import os
 import shutil
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from msgspec.structs import asdict, replace
@@ -14,7 +14,10 @@ from mrjs import api
 from mrjs.differences import Field, Results, as_json, by_key, differences
 from mrjs.errors import JobError, ScriptError, UsageError
 from mrjs.job.spec import Job, MapReduceStep, Trial, TrialJob
+from mrjs.registry.references import JobPlanning
+from mrjs.registry.running import loaded
 from mrjs.report import LogEntry, Observer, Summary
+from mrjs.stores.files.leftovers import run_folder
 
 SAMPLE = 1000
 
@@ -36,27 +39,29 @@ class _Logs(Observer):
             self._observer.log(entry)
 
 
-def check(
-    load: Callable[[Mapping[str, Any]], Job], options: Mapping[str, Any], observer: Observer
-) -> Iterator[str]:
+def check(name: str, options: Mapping[str, Any], observer: Observer) -> Iterator[str]:
     """Gives what it finds to be fine or worth knowing, and raises at the first mistake."""
     logs = _Logs(observer, everything=bool(options.get("debug")))
     # A debug run writes nothing.
     options = {**options, "debug": True}
-    with TemporaryDirectory(prefix="mrjs-") as folder:
+    with run_folder() as folder, ExitStack() as stack:
+
+        def load(**more: Any) -> Job:
+            return stack.enter_context(loaded(name, {**options, **more}, observer)).job
+
         try:
-            job = load(options)
+            job = load()
         except UsageError as lacking:
             if options.get("input"):
                 raise
             # Any fault but a lack of input is raised again here.
-            empty = Path(folder, "empty.jsonl")
+            empty = folder / "empty.jsonl"
             empty.touch()
-            job = _on_a_sample(load({**options, "input": empty}), None, Path(folder))
+            job = _on_a_sample(load(input=empty), None, folder)
             _run(job, logs)
             yield f"{job.title}: no syntax errors. No records were tried. {lacking}"
             return
-        yield from _findings(_on_a_sample(job, options.get("limit"), Path(folder)), logs)
+        yield from _findings(_on_a_sample(job, options.get("limit"), folder), logs)
 
 
 def _on_a_sample(job: Job, limit: int | None, folder: Path) -> Job:
@@ -79,15 +84,14 @@ def _rereadable(source: str, folder: Path) -> str:
     if not (sys.stdin and not sys.stdin.isatty() if source == "-" else Path(source).is_fifo()):
         return source
     folder.mkdir()
-    name = "stdin" if source == "-" else os.path.basename(source)
-    copy = folder / (name if "." in name else f"{name}.json")
+    copy = folder / ("stdin" if source == "-" else os.path.basename(source))
     with sys.stdin.buffer if source == "-" else open(source, "rb") as pipe, copy.open("wb") as file:
         shutil.copyfileobj(pipe, file)
     return str(copy)
 
 
 def _run(job: Job, logs: Observer, trials: Mapping[int, Trial] = {}) -> Summary:
-    return api.execute(TrialJob(**asdict(job), trials=dict(trials)), logs)
+    return api.execute(TrialJob(**asdict(job), trials=dict(trials)), logs, api.Hooks(JobPlanning))
 
 
 def _findings(job: Job, logs: Observer) -> Iterator[str]:

@@ -120,3 +120,20 @@ def test_the_step_at_fault_is_named(check):
     code, text = check(json.dumps({"steps": steps}), job="job.json")
     assert code == 1
     assert "step 2: the results depend" in text
+
+
+def test_a_submitted_job_is_checked_by_its_title_and_keeps_no_grant(tmp_path, uri, db):
+    def mrjs(*words):
+        command = [sys.executable, "-m", "mrjs", *words, "--uri", uri]
+        return subprocess.run(
+            command, cwd=tmp_path, capture_output=True, text=True, timeout=60, check=False
+        )
+
+    (tmp_path / "job.js").write_text(f"readFile('job.js');\n{MAP}{SUM}")
+    (tmp_path / "rows.jsonl").write_text(ROWS)
+    grant = ["--allow-read", "."]
+    submitted = mrjs("submit", "job.js", "--title", db.name, "--input", "rows.jsonl", *grant)
+    assert submitted.returncode == 0, submitted.stderr
+    assert "do not depend" in mrjs("check", db.name, *grant).stdout
+    for command in ("check", "run"):
+        assert "needs --allow-read" in mrjs(command, db.name).stderr

@@ -19,13 +19,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: dict[str, Any]) -> None:
-    from mrjs import api
     from mrjs.check import check
     from mrjs.cli.reporting import Reporter
     from mrjs.cli.text import message
 
     options = dict(arguments)
     name = options.pop("job")
-    reporter = Reporter(quiet=True)
-    for finding in check(lambda flags: api.load(name, flags, reporter), options, reporter):
+    for finding in check(name, options, Reporter(quiet=True)):
         print(message(finding), flush=True)
