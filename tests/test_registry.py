@@ -232,3 +232,17 @@ def test_format_1_is_read_and_a_later_one_is_refused(cli, docs, client):
     client.mrjs.jobs.update_one({}, {"$set": {"format": 2}})
     assert "Upgrade mrjs" in cli("run", "sample", code=2)
     assert "Upgrade mrjs" in cli("submit", "count.js", "--title", "sample", "--input", docs, code=2)
+
+
+def test_a_title_serves_since_check_and_new(cli, docs, db, tmp_path):
+    flags = ["--title", "t", "--input", docs, "--since", "_id", "--mode", "append"]
+    cli("submit", "count.js", *flags)
+    db.docs.insert_one({"_id": 4, "kind": "c"})
+    cli("run", "t")
+    assert records(cli("results", "t")) == [*COUNTS, {"key": "c", "value": 1}]
+    assert "read 4" in cli("check", "t")
+    cli("new", "copy", "--from", "t")
+    assert (tmp_path / "copy.js").read_text() == COUNT
+    cli("remove", "t")
+    cli("submit", "count.js", *flags)
+    assert status(cli, "t")["counts"]["read"] == 4

@@ -91,7 +91,7 @@ class Packer:
         for path in others:
             short = os.path.relpath(path, os.path.dirname(main))
             for spelling in (path, os.path.join("~", os.path.relpath(path, Path.home()))):
-                pattern = rb"(?<![\w./-])" + re.escape(os.fsencode(spelling))
+                pattern = rb"(?<![\w./-])" + re.escape(os.fsencode(spelling)) + rb"(?![\w./-])"
                 pieces = re.split(pattern, self._files[main])
                 self._files[main] = os.fsencode(short).join(pieces)
 
