@@ -63,8 +63,9 @@ def failing(server, command, mode, **data):
 
 
 @contextmanager
-def prepared(uri, collection, mode="replace", indexes=()):
+def prepared(uri, collection, mode="replace", indexes=(), key="_id"):
     sink = CollectionSink(address(uri, collection), mode, indexes)
+    sink.record_key = key
     try:
         sink.claim("test", print)
         sink.prepare()

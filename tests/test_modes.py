@@ -166,7 +166,7 @@ def count(job, db):
     def count(*documents, mode="reduce", source=None, **options):
         for document in documents:
             db.docs.insert_one({"k": "a", "n": 1, **document})
-        options = {"since": "at", "title": db.name, **options}
+        options = {"since": "at", **options}
         job(SUM, source or f"{db.name}.docs", mode, **options)
         return sum(record["n"] for record in db.out.find())
 
@@ -235,7 +235,7 @@ def test_the_mark_starts_again_only_when_told(count, uri, db):
     assert count() == 2
     db.out.drop()
     assert count() == 2
-    forget_marks(uri, db.name)
+    forget_marks(uri, "job")
     assert count() == 4
 
 
@@ -246,7 +246,7 @@ def test_the_next_run_completes_the_output_its_errors_and_its_mark(mongod, job, 
     def again(*documents):
         db.docs.insert_many({"n": 1, **document} for document in documents)
         errors = {"max_errors": 1, "errors": f"{db.name}.errors"}
-        job(script, f"{db.name}.docs", mode, since="_id", title=db.name, **errors)
+        job(script, f"{db.name}.docs", mode, since="_id", **errors)
 
     again({"k": "a"})
     # The first write to the marks only tries the user's rights.

@@ -59,6 +59,22 @@ def test_writing_needs_only_the_read_write_role(guarded):
     assert numbers(news.out.find()) == [2]
 
 
+def merge_by_key(uri, out):
+    """Takes the longest way: surplus records, and a rehearsal."""
+    out.insert_many({"key": key, "n": n} for n, key in enumerate("aab"))
+    out.create_index("n", unique=True)
+    with prepared(uri, out, "merge", key="key") as sink:
+        attempt(sink, [{"key": "a", "n": 7}, {"key": "c", "n": 8}])
+        finish(sink)
+    assert not [name for name in out.database.list_collection_names() if "tmp" in name]
+    return numbers(out.find())
+
+
+def test_merging_needs_only_the_read_write_role(guarded):
+    news, uri = guarded
+    assert merge_by_key(uri("readWrite"), news.merged) == [2, 7, 8]
+
+
 def test_a_refusal_names_its_cause_and_no_password(guarded):
     news, uri = guarded
     with pytest.raises(UsageError, match=r"authentication failed.*authSource") as wrong:
@@ -93,6 +109,7 @@ def test_a_replica_set_is_read_from_any_member_and_through_an_election():
             attempt(sink, [{"n": 2}])
             finish(sink)
         assert numbers(client.news.out.find()) == [1, 2]
+        assert merge_by_key(replicas.uri, client.news.merged) == [2, 7, 8]
         close_clients()
 
 
@@ -132,6 +149,7 @@ def test_through_mongos_only_an_unsharded_output_is_written(cluster):
     news.out.create_index("n")
     write(cluster.uri, news.out, [{"n": 1}])
     assert numbers(news.out.find()) == [1]
+    assert merge_by_key(cluster.uri, news.merged) == [2, 7, 8]
     cluster.mongos.admin("shardCollection", "news.spread", key={"_id": "hashed"})
     with pytest.raises(UsageError, match="a sharded collection"):
         write(cluster.uri, news.spread, [])

@@ -1,9 +1,12 @@
 """One run at a time writes an output, and a later run deals with what a dead one left."""
 
+import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import pytest
 from mongo_stores import address, attempt, closing_clients, finish, prepared, write  # noqa: F401
+from pymongo.errors import OperationFailure
 
 from mrjs.errors import StoreError, UsageError
 from mrjs.stores.mongo.staging import lock_name
@@ -95,6 +98,18 @@ def test_a_run_on_a_side_output_completes_the_main_one(uri, db, lock):
     write(uri, db.side, [{"n": 8}], mode="merge")
     assert (numbers(db), db.side.distinct("n")) == ([0, 1, 2, 3], [7, 8])
     assert sorted(db.list_collection_names()) == ["out", "side"]
+
+
+def test_the_server_s_work_for_a_dead_run_is_stopped(uri, db, lock):
+    with prepared(uri, db.out), ThreadPoolExecutor(1) as pool:
+        tag = f"{lock.name}.{lock.find_one()['run']}"
+        work = pool.submit(db.out.find_one, {"$where": "sleep(20000)"}, comment=tag)
+        while not db.client.admin.command({"currentOp": 1, "command.comment": tag})["inprog"]:
+            time.sleep(0.01)
+        lock.update_one({}, {"$set": {"process.pid": NO_SUCH_PID}})
+        write(uri, db.out, [])
+        with pytest.raises(OperationFailure, match=r"(?i)interrupted"):
+            work.result()
 
 
 def test_a_lock_of_another_format_is_left_alone(uri, db, lock):

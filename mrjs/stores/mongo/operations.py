@@ -23,7 +23,9 @@ def first_result(collection: Collection[Any], pipeline: Pipeline, tag: str) -> A
 
 def copy_into(source: Collection[Any], pipeline: Pipeline, target: str, tag: str) -> None:
     """Stores each result under its `_id`, so it is safe to repeat."""
-    first_result(source, [*pipeline, {"$merge": {"into": target, "whenMatched": "replace"}}], tag)
+    # Plain "replace" refuses a field whose name begins with $.
+    merge = {"into": target, "whenMatched": [{"$replaceWith": "$$new"}]}
+    first_result(source, [*pipeline, {"$merge": merge}], tag)
 
 
 def stop_operations(database: Database[Any], tag: str) -> None:
@@ -39,7 +41,7 @@ def stop_operations(database: Database[Any], tag: str) -> None:
 
 def _running(admin: Database[Any], tag: str) -> list[Any]:
     """The widest view that the user has. Anyone may see their own operations."""
-    tagged = [{"$match": {"command.comment": tag}}, {"$project": {"opid": 1}}]
+    tagged: Pipeline = [{"$match": {"command.comment": tag}}, {"$project": {"opid": 1}}]
     for scope in ({"allUsers": True}, {"localOps": True}):
         try:
             return list(admin.aggregate([{"$currentOp": scope}, *tagged]))
