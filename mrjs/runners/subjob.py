@@ -39,6 +39,8 @@ def lay_out(step: SubjobStep, planning: Planning) -> None:
         subjob_folder.pack(folder, planning.folder / archive)
         planning.files.append(archive)
     inherited = {name: getattr(job, name) for name in ("engine", "timeout", "memory", "timezone")}
+    sandbox = planning.setting.sandbox
+    inherited |= {"allow_read": sandbox.allow_read, "allow_net": sandbox.allow_net}
     # A cluster's nodes do not have the driver's environment.
     inherited["uri"] = job.uri or os.environ.get("MONGODB_URI") or None
     # A relative path holds in the folder's copy as well.

@@ -71,8 +71,9 @@ def from_shell(script: Script, job: Job, observer: Observer) -> Command | None:
 
 @contextmanager
 def _session(stage: Stage, job: Job, prefix: str = "") -> Iterator[Session]:
+    grants = tuple(job.allow_read), tuple(job.allow_net)
     setting = Setting(
-        Sandbox(job.engine, job.timeout, job.memory, job.timezone),
+        Sandbox(job.engine, job.timeout, job.memory, job.timezone, *grants),
         constants={"variables": job.variables},
         services={
             "database": lambda _: orjson.dumps(default_database(job.uri)),
