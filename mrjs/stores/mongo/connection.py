@@ -7,12 +7,18 @@ import re
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from bson.errors import BSONError
 from pymongo import MongoClient
-from pymongo.errors import ConnectionFailure, DuplicateKeyError, OperationFailure, PyMongoError
+from pymongo.errors import (
+    ConnectionFailure,
+    DuplicateKeyError,
+    OperationFailure,
+    PyMongoError,
+    ServerSelectionTimeoutError,
+)
 from pymongo.server_description import ServerDescription
 
 from mrjs.errors import Error, StoreError, redact
@@ -55,7 +61,9 @@ def client(uri: str) -> MongoClient[Any]:
 def close_clients() -> None:
     for key in list(_clients):
         if key[0] == os.getpid():
-            _clients[key].close()
+            # The outcome has been reported, so a further Ctrl-C only cuts the farewell short.
+            with suppress(KeyboardInterrupt):
+                _clients[key].close()
             del _clients[key]
 
 
@@ -93,13 +101,18 @@ class Patience:
         time.sleep(pause)
 
 
-def retrying(action: Callable[[], T]) -> T:
-    """Repeats an action, which must be safe to repeat, after each passing fault."""
+def retrying(action: Callable[[], T], *, outages: bool = True) -> T:
+    """Repeats an action, which must be safe to repeat, after each passing fault.
+
+    Without `outages`, it gives up when there is no server to be found, as with a wrong URI.
+    """
     patience = Patience()
     while True:
         try:
             return action()
         except PyMongoError as error:
+            if isinstance(error, ServerSelectionTimeoutError) and not outages:
+                raise
             patience.wait_or_raise(error)
 
 

@@ -33,6 +33,7 @@ class Publication:
         self._mark: Mark | None = None
         #: Whether the server may hold a journal that is not complete.
         self._pending = False
+        self._published = False
 
     @property
     def is_side(self) -> bool:
@@ -69,13 +70,19 @@ class Publication:
             except KeyboardInterrupt:
                 self._notify(self._outlook())
                 raise
+        self._published = True
 
     def close(self) -> None:
         if not self._claimed:
             return
         self._claimed = False
         try:
-            if not self._main._pending:
+            if self._main._published:
+                retrying(
+                    lambda: retrying(lambda: recovery.clear(self._lock, self._run), outages=False)
+                )
+            elif not self._main._pending:
+                # The run may have failed for want of a server, so this does not wait for one.
                 recovery.clear(self._lock, self._run)
         except ConnectionFailure:
             self._lock.stop()
