@@ -1,0 +1,51 @@
+"""A mongod that restarts in the middle of a run."""
+
+import os
+import signal
+
+import pytest
+import sites
+from scene import PHASES
+
+from mrjs.stores.mongo.connection import close_clients
+from scripts import mongo
+
+
+@pytest.fixture(scope="module")
+def site():
+    with mongo.standalone() as server, sites.alone(server) as site:
+        yield site
+
+
+@pytest.mark.parametrize(
+    ("mode", "phase", "crash"),
+    [
+        ("file", "reading", False),
+        ("none", "staging", False),
+        ("replace", "staging", True),
+        ("append", "publishing", True),
+        ("merge", "publishing", False),
+        ("reduce", "publishing", True),
+    ],
+)
+def test_a_restart(scene, phase, crash):
+    (server,) = scene.site.servers
+    # The scene must outlive a crash. What the run writes need not.
+    server.admin("fsync")
+
+    def restart(process):
+        # The run is held still, so that how long a restart takes decides nothing.
+        os.killpg(process.pid, signal.SIGSTOP)
+        if crash:
+            server.kill()
+        server.restart()
+        os.killpg(process.pid, signal.SIGCONT)
+
+    code, messages = scene.run_with(restart, PHASES[phase], done=True)
+    close_clients()
+    if code == 0 or not crash:
+        assert code == 0, messages
+        assert scene.output() == scene.new
+    else:
+        assert "mrjs: " in messages
+    scene.check_recovers()
