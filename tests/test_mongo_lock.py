@@ -1,11 +1,13 @@
 """One run at a time writes an output, and a later run deals with what a dead one left."""
 
+import signal
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import pytest
-from mongo_stores import address, attempt, closing_clients, finish, prepared, write  # noqa: F401
+from mongo_stores import address, attempt, closing_clients, failing, finish, prepared, write  # noqa: F401
 from pymongo.errors import OperationFailure
 
 from mrjs.errors import StoreError, UsageError
@@ -110,6 +112,32 @@ def test_the_server_s_work_for_a_dead_run_is_stopped(uri, db, lock):
         write(uri, db.out, [])
         with pytest.raises(OperationFailure, match=r"(?i)interrupted"):
             work.result()
+
+
+def test_an_interrupt_lets_the_publishing_finish(mongod, uri, db, lock, capsys):
+    def interrupt():
+        while not lock.find_one().get("journal"):
+            time.sleep(0.01)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    with prepared(uri, db.out, "append") as sink, ThreadPoolExecutor(1) as pool:
+        attempt(sink, [{"n": 1}])
+        sink.seal()
+        with failing(mongod, "aggregate", {"times": 1}, blockConnection=True, blockTimeMS=2000):
+            pool.submit(interrupt)
+            sink.publish()
+    assert "Finishing" in capsys.readouterr().out
+    assert (numbers(db), db.list_collection_names()) == ([0, 1], ["out"])
+
+
+@pytest.mark.parametrize("command", ["update", "aggregate", "listCollections", "create", "drop"])
+def test_a_merge_sits_out_a_passing_fault(mongod, uri, db, lock, command):
+    db.out.update_one({}, {"$set": {"key": "a"}})
+    fault = failing(mongod, command, {"times": 2}, closeConnection=True)
+    with fault, prepared(uri, db.out, "merge", key="key") as sink:
+        attempt(sink, [{"key": "a", "n": 1}, {"key": "b", "n": 2}])
+        finish(sink)
+    assert (numbers(db), db.list_collection_names()) == ([1, 2], ["out"])
 
 
 def test_a_lock_of_another_format_is_left_alone(uri, db, lock):

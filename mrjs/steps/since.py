@@ -60,7 +60,7 @@ def _check(field: str, planning: Planning, selection: Selection) -> None:
     job = planning.job
     if not all(part and part[0] != "$" and "\0" not in part for part in field.split(".")):
         raise UsageError(f"--since takes the name of a field, such as _id or a.b, not {field!r}.")
-    if selection.limit:
+    if selection.limit and not job.debug:
         raise UsageError("--since cannot go with a limit: what it leaves out would never be read.")
     if not job.input:
         raise UsageError("--since needs --input with a collection or a file.")

@@ -13,7 +13,7 @@ from mrjs.errors import StoreError
 from mrjs.stores.mongo.catalog import uuid_of
 from mrjs.stores.mongo.change import Change
 from mrjs.stores.mongo.indexes import build_indexes, indexes_for, is_multikey
-from mrjs.stores.mongo.operations import Pipeline, copy_into, first_result
+from mrjs.stores.mongo.operations import Pipeline, first_result, insert_into, stop_operations
 from mrjs.stores.mongo.staging import write_command
 
 
@@ -55,7 +55,7 @@ class Blending:
         """Gives each staged record the `_id` of a stored one with its key, while there are any."""
         tag = self.change.tag
         pairs, final = self._fresh("pairs", {}), self._fresh("final", self.options)
-        copy_into(self._staged, _pairing(self.change.target, key), pairs, tag)
+        insert_into(self._staged, _pairing(self.change.target, key), pairs, tag)
         join = {"from": self._staged.name, "localField": "staged", "foreignField": "_id"}
         record = {"$mergeObjects": [{"$first": "$found"}, {"_id": "$_id"}]}
         renumbering: Pipeline = [
@@ -63,7 +63,7 @@ class Blending:
             {"$lookup": {**join, "as": "found"}},
             {"$replaceWith": record},
         ]
-        copy_into(self.database[pairs], renumbering, final, tag)
+        insert_into(self.database[pairs], renumbering, final, tag)
         uuid = uuid_of(self.database, final)
         self.change = replace(self.change, staged=final, uuid=uuid, pairs=pairs)
 
@@ -103,6 +103,8 @@ class Blending:
 
     def _fresh(self, suffix: str, options: Mapping[str, Any]) -> str:
         name = f"{self.change.tag}.{suffix}"
+        # An earlier try may still be writing to it.
+        stop_operations(self.database, self.change.tag)
         self.database.drop_collection(name)
         write_command(self.database, {"create": name, **options})
         return name

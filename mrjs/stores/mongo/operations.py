@@ -21,6 +21,10 @@ def first_result(collection: Collection[Any], pipeline: Pipeline, tag: str) -> A
         return next(cursor, None)
 
 
+def insert_into(source: Collection[Any], pipeline: Pipeline, target: str, tag: str) -> None:
+    first_result(source, [*pipeline, {"$merge": {"into": target, "whenMatched": "fail"}}], tag)
+
+
 def copy_into(source: Collection[Any], pipeline: Pipeline, target: str, tag: str) -> None:
     """Stores each result under its `_id`, so it is safe to repeat."""
     # Plain "replace" refuses a field whose name begins with $.

@@ -67,8 +67,7 @@ class CollectionSink(Sink):
 
     def claim(self, title: str, notify: Callable[[str], None]) -> None:
         with translated(f"write {self.name}", UsageError):
-            # Unlike the lock's, this first request is not repeated: a wrong URI fails quickly.
-            self._fenced = can_fence(self._database)
+            self._fenced = retrying(lambda: can_fence(self._database), outages=False)
             self._publication.claim(title, notify)
 
     def lead(self, side: Sink) -> None:

@@ -40,7 +40,9 @@ class CollectionSource(Source):
         self.name = address.name
         self._address = address
         with translated(f"read {self.name}", UsageError):
-            description = describe(self._database, address.collection)
+            description = retrying(
+                lambda: describe(self._database, address.collection), outages=False
+            )
             if description is None:
                 raise missing(self._database, address.collection)
         self._kind = description.kind
