@@ -23,6 +23,7 @@ from mrjs.js.engine import (
     UncaughtError,
     heap_bytes,
 )
+from mrjs.js.v8_stack import below_the_next_thread
 
 _FLAGS = (
     # Every core already has a worker, and a process with no V8 threads can fork.
@@ -53,7 +54,7 @@ class V8:
         self._results: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._dll: Any = _dll.init_mini_racer(flags=_FLAGS, ignore_duplicate_init=True)
         self._callback = _dll.mr_callback_func(self._called_back)  # type: ignore[arg-type]
-        self._id = self._dll.mr_init_context(self._callback)
+        self._id = below_the_next_thread(lambda: self._dll.mr_init_context(self._callback))
         self._context: Any = cast(Any, _context.Context)(
             self._dll, self._id, None, _objects.ObjectFactoryImpl(), itertools.count()
         )
