@@ -1,5 +1,6 @@
 """The map, combine and reduce step, in mrjs's dialect or in that of MongoDB's own mapReduce."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -51,6 +52,7 @@ def lay_out(step: MapReduceStep, planning: Planning) -> None:
         "dialect": dialect,
         "functions": functions,
         "need": need,
+        "uses_key": need is None or _uses_first_parameter(found["map"]["source"]),
         "reduces_stored": is_last and job.mode == "reduce" and not job.debug,
         "keeps_values": any(
             needs.mentions(source, f"_{role}_input_values") for role in ("combine", "reduce")
@@ -92,6 +94,12 @@ def _probe(
             f"{step.scripts[0].file} defines no map function. Add: function map(key, val) {{…}}"
         )
     return found
+
+
+def _uses_first_parameter(function: str) -> bool:
+    """Making the text of each record's ObjectId takes longer than many a `map`."""
+    first = re.match(r"[\w\s]*\(\s*(\w+)\s*,", function)
+    return not first or "\\u" in function or len(re.findall(rf"\b{first[1]}\b", function)) > 1
 
 
 def _stored_values(sources: list[Source]) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import { MONGODB } from "../settings.js";
 import { fromExtended } from "./extended.js";
-import { HINTS, ownsField, setField, setHints } from "./hints.js";
+import { HINTS, ownsField, setHints } from "./hints.js";
 import { dateFrom, millisOf } from "./instants.js";
 import { toInt64 } from "./numbers.js";
 import { MAX_DEPTH } from "./tags.js";
@@ -19,7 +19,8 @@ const { getPrototypeOf, prototype: PLAIN_OBJECT } = Object;
  * @returns {any}
  */
 export function resolve(value) {
-  if (getPrototypeOf(value) === PLAIN_OBJECT) {
+  // Asking for the prototype is a call into the engine, and nearly every object passes before it.
+  if (value.constructor === Object || (!isArray(value) && getPrototypeOf(value) === PLAIN_OBJECT)) {
     for (const name in value) {
       const extended = name.charCodeAt(0) === 36 && !MONGODB && !value[HINTS]?.order;
       return extended ? fromExtended(value) : value;
@@ -95,6 +96,16 @@ export function snapshot(value, depth = 0) {
     copied.bytes += value.length;
     return value;
   }
+  return copyOther(value, depth);
+}
+
+/**
+ * Apart from `snapshot`, which is then small enough to be inlined.
+ * @param {any} value
+ * @param {number} depth
+ * @returns {any}
+ */
+function copyOther(value, depth) {
   if (value === null || value === undefined) return MONGODB ? value : null;
   if (typeof value === "bigint") return toInt64(value);
   if (typeof value === "symbol") throw new TypeError("a Symbol cannot be stored");
@@ -135,13 +146,18 @@ function copyArray(array, depth) {
  * @returns {any}
  */
 function copyDocument(document, depth) {
-  const copy = {};
-  for (const name in document) {
-    if (!ownsField.call(document, name)) continue;
-    try {
-      setField(copy, name, snapshot(document[name], depth));
-    } catch (error) {
-      throw inField(error, name);
+  // Spreading copies an object's layout in one go.
+  const copy = { ...document };
+  for (const name in copy) {
+    const value = copy[name];
+    if (typeof value === "number") copied.bytes += 16;
+    else if (ownsField.call(copy, name)) {
+      try {
+        const resolved = snapshot(value, depth);
+        if (resolved !== value) copy[name] = resolved;
+      } catch (error) {
+        throw inField(error, name);
+      }
     }
   }
   return copy;

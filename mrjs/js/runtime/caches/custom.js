@@ -1,7 +1,8 @@
 // `_custom`: see steps/caches.py. Records stay encoded, so that each lookup gives a fresh one.
 
 import { encode } from "../bson/encode.js";
-import { asDouble, sortKey } from "../bson/order.js";
+import { KeyIndex } from "../bson/key_index.js";
+import { sortKey } from "../bson/order.js";
 import { Reader } from "../bson/shapes.js";
 import { Bytes } from "../bytes.js";
 import { ask } from "../host.js";
@@ -15,10 +16,9 @@ const MEMO_BYTES = Math.min(32 << 20, settings.memory / 8);
 class Shelf {
   constructor() {
     this.records = new Bytes();
-    /** @type {Map<any, number>} */
-    this.simple = new Map();
-    /** @type {Map<string, number>} */
-    this.other = new Map();
+    this.index = new KeyIndex();
+    /** @type {number[]} */
+    this.starts = [];
   }
 
   /**
@@ -28,19 +28,11 @@ class Shelf {
    * @returns {number}
    */
   lookUp(key, find) {
-    /** @type {Map<any, number>} */
-    let map = this.simple;
-    let name = key;
-    if (typeof key !== "string" && typeof key !== "number") {
-      name = key === null ? undefined : asDouble(key);
-      if (name === undefined) [map, name] = [this.other, sortKey(key)];
-    }
-    let start = map.get(name);
-    if (start === undefined && find !== null) {
-      start = find(key);
-      map.set(name, start);
-    }
-    return start ?? MISSING;
+    const number = this.index.numberOf(key, false);
+    if (number >= 0 || find === null) return number < 0 ? MISSING : this.starts[number];
+    const start = find(key);
+    this.starts[this.index.numberOf(key, true)] = start;
+    return start;
   }
 }
 

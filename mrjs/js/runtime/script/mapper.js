@@ -22,6 +22,7 @@ export class Mapper {
     /** @type {import("../records/input.js").Batch} */
     this.batch = { source: new Bytes(), starts: [], places: null };
     this.index = 0;
+    this.usesKey = Boolean(settings.uses_key);
   }
 
   /**
@@ -37,7 +38,7 @@ export class Mapper {
   /** @param {any} document */
   invoke(document) {
     const run = this.run;
-    run(this.key(), document);
+    run(this.usesKey ? this.key() : null, document);
   }
 
   key() {
