@@ -4,6 +4,7 @@ import pytest
 from bson import DatetimeMS, ObjectId
 from mongo_stores import OPTIONS, closing_clients, failing  # noqa: F401
 
+import mrjs
 from mrjs import JobError, UsageError
 
 SUM = "function reduce(key, vals) { emit(key, vals.reduce((a, b) => a + b)); }"
@@ -73,3 +74,21 @@ def test_a_failed_job_leaves_the_output_and_no_staging(job, db, runner):
         job(script, mode="replace", splits=2, runner=runner)
     assert list(db.out.find()) == [{"_id": "old"}]
     assert sorted(db.list_collection_names()) == ["docs", "out"]
+
+
+def test_one_scan_of_small_documents_is_dealt_to_all_workers(run, db, uri):
+    db.docs.insert_many({"n": n} for n in range(60_000))
+    script = """
+        function map(k, v) { emit(_context.task.position, v.n); if (v.n == bad) throw "no"; }
+        function reduce(k, vs) { return vs; }
+    """
+    options = {"uri": uri, "runner": "local", "workers": 3}
+    hands = [
+        record["value"] for record in run(script, f"{db.name}.docs", var={"bad": -1}, **options)
+    ]
+    assert len(hands) == 3
+    assert sorted(n for hand in hands for n in hand) == list(range(60_000))
+    # Ranges would give the first task a third of them, and not just the first batch.
+    assert len(hands[0]) < 1000
+    with pytest.raises(mrjs.ScriptError, match="no"):
+        run(script, f"{db.name}.docs", var={"bad": 200}, **options)

@@ -4,7 +4,7 @@ mrjob's own local runner starts a Python for each task, sorts with one process a
 running after a failure. This keeps its way of running steps, and replaces those parts.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
 from io import BytesIO
@@ -13,7 +13,7 @@ from typing import Any
 
 from mrjs.job.spec import Job
 from mrjs.report import LogEntry
-from mrjs.runners import sorting, workers
+from mrjs.runners import dealing, sorting, workers
 from mrjs.runners.job import PlanJob
 from mrjs.runners.library import SimMRJobRunner
 from mrjs.runners.monitor import Monitor
@@ -57,21 +57,33 @@ class LocalRunner(SimMRJobRunner):  # type: ignore[misc]
     def _run(self) -> None:
         for step_num, step in enumerate(self._get_steps()):
             if "mapper" in step:
-                splits = range(len(self._plan.readings))
-                self._run_leg(0, [partial(self._map, index) for index in splits])
+                self._run_mappers()
             if "reducer" in step:
                 ranges = enumerate(sorting.divide(self._runs, self._reducers(step_num + 1)))
                 tasks = [partial(self._reduce, step_num, *part) for part in ranges]
                 self._run_leg(step_num + 1, tasks)
 
+    def _run_mappers(self) -> None:
+        with ExitStack() as stack:
+            helpers = []
+            first = self._plan.readings[0]
+            if first.split.hands > 1:
+                hands, dealer = dealing.deal(first.split, stack)
+                self._plan.readings = [first._replace(split=hand) for hand in hands]
+                helpers = [dealer]
+            splits = range(len(self._plan.readings))
+            self._run_leg(0, [partial(self._map, index) for index in splits], helpers)
+
     def _reducers(self, leg: int) -> int:
         worthwhile = 1 + sorting.size(self._runs) // _BYTES_PER_REDUCER
         return self._plan.legs[leg].tasks or min(self._workers or 1, worthwhile)
 
-    def _run_leg(self, leg: int, tasks: list[Any]) -> None:
+    def _run_leg(self, leg: int, tasks: list[Any], helpers: Sequence[Any] = ()) -> None:
         with self._monitor.phase(self._plan.legs[leg].name, len(tasks)):
             if self._workers:
-                results = workers.run_forked(tasks, self._hear, self._workers)
+                results = workers.run_forked(
+                    [*tasks, *helpers], self._hear, self._workers + len(helpers)
+                )
             else:
                 results = workers.run_here(tasks, self._hear)
         for part in self._parts:

@@ -64,6 +64,9 @@ def lay_out(step: MapReduceStep, planning: Planning) -> None:
         mapping = _on_trial(mapping, step, job)
     layout.add(mapping, needs.top_level(need))
     if "reduce" in functions:
+        # The server's rules give values in the order of the collection.
+        if step is job.steps[0] and (dialect != "mongodb" or job.combine):
+            layout.any_order = True
         layout.shuffle("reduce", Stage("reduce", step.scripts, settings, constants))
 
 

@@ -73,7 +73,9 @@ def make_plan(
     planning.check_outputs()
     output.record_key = layout.record_key
     layout.finish(request.top)
-    parallelism = Parallelism(workers(job), request.splits, request.docs_per_split)
+    parallelism = Parallelism(
+        workers(job), request.splits, request.docs_per_split, may_deal=job.runner == "local"
+    )
     if job.since is None:
         readings = layout.read(planning.sources, request.selection, parallelism)
     else:

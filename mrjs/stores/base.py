@@ -33,6 +33,8 @@ class Split(ABC):
     """The part of a source that one task reads."""
 
     format: InputFormat
+    #: How many workers its batches are dealt to: see `Parallelism.may_deal`.
+    hands = 1
 
     @abstractmethod
     def read(self) -> Generator[Buffer, None, None]:
@@ -58,6 +60,8 @@ class Parallelism:
     workers: int = 1
     splits: int | None = None
     docs_per_split: int | None = None
+    #: Whether the runner can deal one split's batches to all workers, and their order is no matter.
+    may_deal: bool = False
 
 
 class Lookup(ABC):

@@ -24,6 +24,10 @@ from mrjs.stores.mongo.split import CollectionSplit, Scan
 _SMALL_SPLIT_DOCUMENTS = 5000
 _SMALL_SPLIT_BYTES = 8 << 20
 _LARGE_SPLIT_BYTES = 1 << 30
+# For documents this small, a projection costs the server more than it saves, and a read through
+# the `_id` index costs it three times as much as a plain scan. One scan keeps a few workers busy.
+_SMALL_DOCUMENT_BYTES = 256
+_ONE_SCAN_FEEDS = 4
 # Below this share of the collection, a query's own index beats a parallel scan.
 _SELECTIVE = 0.2
 _SAMPLE = 2000
@@ -81,8 +85,15 @@ class CollectionSource(Source):
 
         count, size = measure(self._database, self._address.collection)
         expected = 0 if selection.filter else min(count, selection.limit or count)
+        is_small = size <= count * _SMALL_DOCUMENT_BYTES
+        if is_small and count > _SMALL_SPLIT_DOCUMENTS and not selection.projection:
+            query.pop("projection", None)
         if not self._has_ranges(selection):
             return self._whole(query, expected)
+        if is_small and not indexed and self._may_deal(count, size, parallelism):
+            [split] = self._whole(query, expected)
+            split.hands = parallelism.workers
+            return [split]
 
         points: list[RawBSONDocument] = []
         if (wanted := _split_count(count, size, parallelism)) > 1:
@@ -106,6 +117,16 @@ class CollectionSource(Source):
     def _whole(self, query: dict[str, Any], expected: int) -> list[Split]:
         """One split, read in whatever way the server finds fastest."""
         return [CollectionSplit(self._address, self._uuid, [Scan(query)], expected)]
+
+    def _may_deal(self, count: int, size: int, parallelism: Parallelism) -> bool:
+        return (
+            parallelism.may_deal
+            and not (parallelism.splits or parallelism.docs_per_split)
+            and 1
+            < parallelism.workers
+            <= min(_ONE_SCAN_FEEDS, _split_count(count, size, parallelism))
+            and self._has_one_natural_order()
+        )
 
     def _has_ranges(self, selection: Selection) -> bool:
         return not (

@@ -15,8 +15,8 @@ from mrjs.stores.mongo.address import Address
 from mrjs.stores.mongo.catalog import describe
 from mrjs.stores.mongo.connection import Patience, client, retrying, translated
 from mrjs.stores.mongo.cursor import read_cursor
-from mrjs.stores.mongo.prefetch import prefetch
 from mrjs.stores.mongo.resume import Bookmark, LastId, Replay
+from mrjs.stores.prefetch import prefetch
 
 
 @dataclass(frozen=True)
