@@ -13,7 +13,7 @@ help:
 	@echo "make mongo         start a local MongoDB with the fixtures, on port 27017 or MRJS_PORT"
 	@echo "make hadoop        start local HDFS and YARN, and write .local/hadoop.env"
 	@echo "make stop          stop both"
-	@echo "make bench         time mrjs against the server's mapReduce (ARGS=--help for options)"
+	@echo "make bench         time mrjs against its peers (ARGS=--help for options)"
 
 demo: .venv/.installed
 	$(BIN)/mrjs run jobs/geo_sentiment.js --input fixtures/news.jsonl
@@ -47,7 +47,7 @@ stop: .venv/.installed-dev
 	@$(BIN)/python -m scripts.hadoop stop
 	@$(BIN)/python -m scripts.local_mongo stop
 
-bench: .venv/.installed-dev
+bench: .venv/.installed-dev node_modules/.installed
 	$(BIN)/python -m benchmarks $(ARGS)
 
 $(BIN)/pip:

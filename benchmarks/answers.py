@@ -3,7 +3,21 @@
 import math
 from collections.abc import Sequence
 
+from pymongo.collection import Collection
+
 from scripts.news import Document
+
+
+def read(collection: Collection[Document]) -> list[Document]:
+    """Any contender's records as `{key, ...fields}`, in key order."""
+    # Whichever of the two fields holds the key, the server puts it in the same order.
+    return [_normal(record) for record in collection.find(sort=["key", "_id"], allow_disk_use=True)]
+
+
+def _normal(record: Document) -> Document:
+    identity = record.pop("_id")
+    fields = record.pop("value") if isinstance(record.get("value"), dict) else {}
+    return {"key": identity, **record, **fields}
 
 
 def difference(ours: Sequence[Document], theirs: Sequence[Document]) -> str | None:

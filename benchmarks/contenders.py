@@ -1,75 +1,108 @@
-"""The ways to do a case's work. Each reads a collection and replaces another."""
+"""The ways to do a case's work. Each reads a collection and replaces another.
+
+mrjs and Node.js are timed as whole commands. The server's own ways are sent from this process, so
+they are charged for no client's start.
+"""
 
 import re
 import subprocess
 import sys
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from bson import Code
+from bson import Code, json_util
 from pymongo import MongoClient
 
-from benchmarks.cases import Case
+from benchmarks.cases import PRODUCTS, Case
+from benchmarks.pipelines import PIPELINES
+from mrjs.stores.mongo.cursor import read_cursor
 from scripts import ROOT
 from scripts.news import Document
 
 OUTPUT_DATABASE = "reports"
+MRJS = str(Path(sys.executable).with_name("mrjs"))
 
 
 @dataclass(frozen=True)
-class Contender:
-    name: str
-    # Takes the case, the server's URI and the name of a collection in OUTPUT_DATABASE.
-    run: Callable[[Case, str, str], None]
-    # Gives an output record the shape {key, ...fields}, in which answers are compared.
-    normalise: Callable[[Document], Document]
-
-
-def _run_mrjs(case: Case, uri: str, output: str) -> None:
-    command = [
-        *(str(Path(sys.executable).with_name("mrjs")), "run", f"jobs/{case.job}.js"),
-        *("--input", case.data.namespace, "--output", f"{OUTPUT_DATABASE}.{output}"),
-        *("--mode", "replace", "--uri", uri),
-    ]
-    finished = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
-    if finished.returncode:
-        sys.exit(f"mrjs failed on {case.name}:\n{finished.stderr}")
-
-
-def _run_map_reduce(case: Case, uri: str, output: str) -> None:
-    # Sent from this process, so the server is charged for no client's start-up, as mrjs is.
-    source = (ROOT / "benchmarks/map_reduce" / f"{case.job}.js").read_text(encoding="utf-8")
+class Server:
+    uri: str
     client: MongoClient[Document]
-    with MongoClient(uri) as client:
-        client[case.data.database].command(
-            "mapReduce",
-            case.data.collection,
-            map=_function("map", source),
-            reduce=_function("reduce", source),
-            out={"replace": output, "db": OUTPUT_DATABASE},
-        )
 
 
-def _function(name: str, source: str) -> Code:
+def command(*words: object) -> None:
+    done = subprocess.run(
+        list(map(str, words)),
+        cwd=ROOT,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        check=False,
+    )
+    if done.returncode:
+        sys.exit(f"{words} failed:\n{done.stderr.decode()}")
+
+
+def _mrjs(script: str, case: Case, server: Server, output: str, *flags: str) -> None:
+    command(
+        *(MRJS, "run", script, "--uri", server.uri, "--input", case.data.namespace),
+        *("--output", f"{OUTPUT_DATABASE}.{output}", "--mode", "replace", *flags),
+    )
+
+
+def _run_mrjs(case: Case, server: Server, output: str) -> None:
+    _mrjs(case.script, case, server, output, *case.flags)
+
+
+def _run_dialect(case: Case, server: Server, output: str) -> None:
+    flags = ["--combine"] * case.combines
+    for name, value in _scope(case, server).items():
+        flags += "--var", f"{name}={json_util.dumps(value, separators=(',', ':'))}"
+    _mrjs(_server_script(case), case, server, output, *flags)
+
+
+def _run_map_reduce(case: Case, server: Server, output: str) -> None:
+    source = (ROOT / _server_script(case)).read_text(encoding="utf-8")
     # The formatter leaves a top-level function's closing brace alone at the start of a line.
-    match = re.search(rf"^function {name}\(.*?^}}", source, re.MULTILINE | re.DOTALL)
-    if not match:
-        raise ValueError(f"The script has no top-level function {name}")
-    return Code(match.group())
+    functions = re.finditer(r"^function (\w+)\(.*?^}", source, re.MULTILINE | re.DOTALL)
+    server.client[case.data.database].command(
+        {"mapReduce": case.data.collection}
+        | {function[1]: Code(function[0]) for function in functions}
+        | {"scope": _scope(case, server), "out": {"replace": output, "db": OUTPUT_DATABASE}}
+    )
 
 
-def _without_id(record: Document) -> Document:
-    return {name: value for name, value in record.items() if name != "_id"}
+def _server_script(case: Case) -> str:
+    return f"benchmarks/map_reduce/{case.name}.js"
 
 
-def _from_id_and_value(record: Document) -> Document:
-    value = record["value"]
-    return {"key": record["_id"], **(value if isinstance(value, dict) else {"value": value})}
+def _scope(case: Case, server: Server) -> Document:
+    if case.name != "join":
+        return {}
+    products = server.client[PRODUCTS.database][PRODUCTS.collection].find()
+    return {"categories": {product["_id"]: product["category"] for product in products}}
 
 
-# The others are measured against the first.
-CONTENDERS = [
-    Contender("mrjs", _run_mrjs, _without_id),
-    Contender("mapReduce", _run_map_reduce, _from_id_and_value),
-]
+def _run_node(case: Case, server: Server, output: str) -> None:
+    places = case.data.namespace, f"{OUTPUT_DATABASE}.{output}"
+    command("node", "benchmarks/node.mjs", case.name, server.uri, *places)
+
+
+def _run_pipeline(case: Case, server: Server, output: str) -> None:
+    stages = [*PIPELINES[case.name], {"$out": {"db": OUTPUT_DATABASE, "coll": output}}]
+    server.client[case.data.database][case.data.collection].aggregate(stages)
+
+
+def _scan(case: Case, server: Server, _: str) -> None:
+    deque(read_cursor(server.client[case.data.database], case.data.collection, {}), maxlen=0)
+
+
+#: Each takes the name of a collection in OUTPUT_DATABASE. The scan writes none.
+CONTENDERS: dict[str, Callable[[Case, Server, str], None]] = {
+    "mrjs": _run_mrjs,
+    "dialect": _run_dialect,
+    "mapReduce": _run_map_reduce,
+    "Node.js": _run_node,
+    "pipeline": _run_pipeline,
+    "scan": _scan,
+}

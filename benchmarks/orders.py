@@ -31,4 +31,4 @@ def orders(count: int) -> Iterator[Document]:
 
 def products(count: int) -> Iterator[Document]:
     for number in range(count):
-        yield {"_id": f"sku-{number:05}", "category": f"category {number % 40}"}
+        yield {"_id": f"sku-{number:05}", "category": f"c{number % 40}"}

@@ -1,8 +1,8 @@
-// Nested arrays: how often each entity is mentioned under each tag.
+// Nested arrays: how often each entity is mentioned, in stories tagged with it and in others.
 
 function map(id, doc) {
-  for (const tag of doc.tags) {
-    for (const entity of doc.entities) emit({ tag, name: entity.name }, entity.frequency);
+  for (const entity of doc.entities) {
+    emit({ name: entity.name, tagged: doc.tags.includes(entity.name) }, entity.frequency);
   }
 }
 

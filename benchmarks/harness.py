@@ -1,0 +1,51 @@
+"""What every benchmark needs: a native server with its data, and a clock."""
+
+import compileall
+import os
+import platform
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from pymongo import MongoClient
+
+from benchmarks.contenders import OUTPUT_DATABASE, Server
+from scripts import LOCAL, ROOT, SetupError, mongo, mongo_install
+from scripts.news import Document
+
+
+@contextmanager
+def native_server() -> Iterator[Server]:
+    """Its data is kept for the next run."""
+    try:
+        if mongo_install.find().emulated:
+            sys.exit(
+                "An emulated mongod would flatter every ratio. Set MRJS_MONGOD to a native one."
+            )
+    except SetupError as error:
+        sys.exit(str(error))
+    # Installing compiles the package. A checkout may not have been.
+    compileall.compile_dir(ROOT / "mrjs", quiet=1)
+    client: MongoClient[Document]
+    with (
+        mongo.standalone(directory=LOCAL / "benchmark") as server,
+        MongoClient(server.uri) as client,
+    ):
+        client.drop_database(OUTPUT_DATABASE)
+        print(
+            f"MongoDB {client.server_info()['version']}, Python {platform.python_version()},",
+            end=" ",
+        )
+        print(f"{os.cpu_count()} cores ({platform.machine()})\n")
+        yield Server(server.uri, client)
+
+
+def seconds(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)

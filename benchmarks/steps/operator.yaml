@@ -1,0 +1,2 @@
+steps:
+  - operator: total.py:Total
