@@ -13,10 +13,10 @@ def draw(results: Mapping[str, Mapping[str, float]]) -> str:
         parts.append(f'<text x="10" y="{y + 12}" font-weight="bold">{case}</text>')
         for name in (name for name in _COLOURS if name in times):
             length = times[name] * scale
+            bar = f'width="{length:.0f}" height="{_BAR - 4}"'
             parts += [
                 f'<text x="{_LEFT - 6}" y="{y + 12}" text-anchor="end">{name}</text>',
-                f'<rect x="{_LEFT}" y="{y + 2}" width="{length:.0f}" height="{_BAR - 4}" '
-                f'fill="{_COLOURS[name]}"/>',
+                f'<rect x="{_LEFT}" y="{y + 2}" {bar} fill="{_COLOURS[name]}"/>',
                 f'<text x="{_LEFT + length + 6:.0f}" y="{y + 12}">{times[name]:.1f}</text>',
             ]
             y += _BAR
@@ -24,7 +24,7 @@ def draw(results: Mapping[str, Mapping[str, float]]) -> str:
     size = f'width="{_LEFT + _WIDTH + 50}" height="{y}"'
     return "\n".join(
         [
-            f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="12">',
+            f'<svg xmlns="http://www.w3.org/2000/svg" {size} style="font: 12px sans-serif">',
             f'<rect {size} fill="white"/>',
             *parts,
             "</svg>\n",
