@@ -11,6 +11,12 @@ from mrjs.stores.mongo.connection import close_clients
 from scripts import mongo
 
 
+def prepares(moment):
+    """The server gathers the documents that are to be published."""
+    stages = moment.command.get("pipeline", [])
+    return any(stage["$merge"]["into"].endswith(".final") for stage in stages if "$merge" in stage)
+
+
 @pytest.fixture(scope="module")
 def site():
     with mongo.standalone() as server, sites.alone(server) as site:
@@ -24,6 +30,7 @@ def site():
         ("none", "staging", False),
         ("replace", "staging", True),
         ("append", "publishing", True),
+        ("merge", "preparing", True),
         ("merge", "publishing", False),
         ("reduce", "publishing", True),
     ],
@@ -41,7 +48,9 @@ def test_a_restart(scene, phase, crash):
         server.restart()
         os.killpg(process.pid, signal.SIGCONT)
 
-    code, messages = scene.run_with(restart, PHASES[phase], done=True)
+    code, messages = scene.run_with(
+        restart, prepares if phase == "preparing" else PHASES[phase], done=True
+    )
     close_clients()
     if code == 0 or not crash:
         assert code == 0, messages

@@ -31,7 +31,7 @@ class Journal:
 
     def complete(self, lock: Lock) -> None:
         for change in self.changes:
-            retrying(partial(_apply, change, lock))
+            lock.lastingly(partial(_apply, change, lock))
         if mark := self.mark:
             retrying(lambda: move_mark(lock.address, mark))
         lock.confirm(journal=None)

@@ -1,10 +1,10 @@
 """One run's hold on an output: the one document of a collection that exists only meanwhile."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, TypeVar
 from uuid import UUID
 
 from bson import ObjectId
@@ -25,6 +25,7 @@ _ID = {"_id": "lock"}
 #: The owners that are at work in this process.
 _owners: set[ObjectId] = set()
 
+T = TypeVar("T")
 Record = Mapping[str, Any]
 
 
@@ -82,6 +83,19 @@ class Lock:
                 f"Another run takes over from one that is silent for {LEASE_SECONDS} seconds."
             )
 
+    def lastingly(self, action: Callable[[], T]) -> T:
+        """Repeats an action until no crash can take its writes away.
+
+        A lone server may acknowledge a $merge that is not yet on disk, whatever the write concern.
+        A later durable write takes it there, unless the server has restarted in between.
+        """
+        while True:
+            server = retrying(self._lone_server)
+            result = retrying(action)
+            self.confirm()
+            if retrying(self._lone_server) == server:
+                return result
+
     def release(self) -> None:
         self.confirm(durable=False)
         locks = self._collection(durable=False)
@@ -119,6 +133,13 @@ class Lock:
             self._uuid = description.uuid if description else None
         threading.Thread(target=self._beat, name="mrjs-heartbeat", daemon=True).start()
         return True
+
+    def _lone_server(self) -> object:
+        """What tells one start of a lone server from the next."""
+        hello = self._collection(durable=False).database.command("isMaster")
+        if "setName" in hello or hello.get("msg") == "isdbgrid":
+            return None
+        return hello.get("topologyVersion", {}).get("processId")
 
     def _beat(self) -> None:
         while not self._stopped.wait(_BEAT_SECONDS):

@@ -57,6 +57,9 @@ class Publication:
     def confirm(self) -> None:
         self._lock.confirm(durable=self.journalled)
 
+    def plan(self, work_out: Callable[[], Change]) -> None:
+        self.change = (self._lock.lastingly if self.journalled else retrying)(work_out)
+
     def publish(self) -> None:
         if self.is_side:
             return
@@ -78,9 +81,7 @@ class Publication:
         self._claimed = False
         try:
             if self._main._published:
-                retrying(
-                    lambda: retrying(lambda: recovery.clear(self._lock, self._run), outages=False)
-                )
+                retrying(lambda: recovery.clear(self._lock, self._run), outages=False)
             elif not self._main._pending:
                 # The run may have failed for want of a server, so this does not wait for one.
                 recovery.clear(self._lock, self._run)

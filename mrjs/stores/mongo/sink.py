@@ -107,7 +107,7 @@ class CollectionSink(Sink):
             names = self._open_name, self._sealed_name
             retrying(lambda: rename(database, *names, self._uuid, drop=False))
             retrying(self._check_records)
-            self._publication.change = retrying(self._plan_change)
+            self._publication.plan(self._plan_change)
 
     def publish(self) -> None:
         if not self._mode and not self._publication.is_side:
