@@ -92,7 +92,6 @@ def execute(
         with monitor.timed("plan"):
             plan = planner.make_plan(job, folder, stack, KINDS, hooks.new_planning, observer.notice)
             for sink in plan.sinks.values():
-                stack.callback(sink.discard)
                 sink.prepare()
         hooks.planned(plan)
         lines = dispatch.run(plan, job, monitor, stack)

@@ -1,12 +1,13 @@
 """Joins the runtime's modules into one script, since neither engine can load modules safely."""
 
+import os
 import re
 from functools import cache
-from pathlib import Path
 
-_RUNTIME = Path(__file__).resolve().with_name("runtime")
-_IMPORT = re.compile(r'^import (\{[^}]*\}) from "([^"]+)";$', re.MULTILINE)
-_EXPORT = re.compile(r"^export ((?:function\*?|class|const) (\w+))", re.MULTILINE)
+_RUNTIME = os.path.join(os.path.dirname(__file__), "runtime")
+# This runs at every start. A pattern that begins with a line break is far faster than `^`.
+_IMPORT = re.compile(r'\nimport (\{[^}]*\}) from "([^"]+)";')
+_EXPORT = re.compile(r"\nexport (?=(?:function\*?|class|const) (\w+))")
 #: A script may declare its own `Map` or `Number`. The runtime keeps the real ones.
 _BUILT_INS = (
     "Array BigInt Boolean DataView Date Error Float64Array Function Int32Array JSON Map Math "
@@ -18,17 +19,18 @@ _BUILT_INS = (
 @cache
 def runtime() -> str:
     modules: list[str] = []
-    numbers: dict[Path, int] = {}
+    numbers: dict[str, int] = {}
 
-    def include(path: Path) -> int:
+    def include(path: str) -> int:
         def bind(found: re.Match[str]) -> str:
-            module = include((path.parent / found[2]).resolve())
-            return f"const {found[1].replace(' as ', ': ')} = module{module};"
+            module = include(os.path.normpath(os.path.join(path, os.pardir, found[2])))
+            return f"\nconst {found[1].replace(' as ', ': ')} = module{module};"
 
         if path not in numbers:
-            source = _IMPORT.sub(bind, path.read_text(encoding="utf-8"))
-            exports = ", ".join(name for _, name in _EXPORT.findall(source))
-            body = _EXPORT.sub(r"\1", source)
+            with open(path, encoding="utf-8") as file:
+                source = _IMPORT.sub(bind, "\n" + file.read())
+            exports = ", ".join(_EXPORT.findall(source))
+            body = _EXPORT.sub("\n", source)
             numbers[path] = len(modules)
             # The parentheses have V8 compile the function at once, and so parse it only once.
             modules.append(
@@ -36,6 +38,6 @@ def runtime() -> str:
             )
         return numbers[path]
 
-    include(_RUNTIME / "main.js")
+    include(os.path.join(_RUNTIME, "main.js"))
     built_ins = f"const {{{_BUILT_INS.replace(' ', ', ')}}} = globalThis;"
     return f'(function () {{"use strict"; {built_ins}\n{"".join(modules)}}})();'

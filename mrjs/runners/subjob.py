@@ -7,7 +7,6 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, ClassVar
 
 import orjson
@@ -25,6 +24,7 @@ from mrjs.steps.reading import records
 from mrjs.steps.stage import MAIN, Batch, Feed, Outputs, Run, Setting, Stage
 from mrjs.stores.base import Shipped
 from mrjs.stores.codec import decode_all
+from mrjs.stores.files.leftovers import run_folder
 
 MAX_DEPTH = 20
 #: Each plan that a task keeps ready holds a folder, and perhaps copies of caches.
@@ -134,7 +134,7 @@ class _SubjobRun(Run):
     def batches(self) -> Generator[Batch | None, None, None]:
         with ExitStack() as stack:
             if self.stage.archive:
-                copy = stack.enter_context(TemporaryDirectory(prefix="mrjs-"))
+                copy = stack.enter_context(run_folder())
                 self._folder = Path(copy).resolve()
                 subjob_folder.unpack(Shipped.folder / self.stage.archive, self._folder)
             stack.enter_context(self._plans)

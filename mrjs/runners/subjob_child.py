@@ -6,7 +6,6 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from msgspec import structs
@@ -25,6 +24,7 @@ from mrjs.steps import planner
 from mrjs.steps.planning import Planning
 from mrjs.steps.stage import MAIN
 from mrjs.stores.base import Shipped, Sink, Source
+from mrjs.stores.files.leftovers import run_folder
 from mrjs.stores.files.paths import find_files
 from mrjs.stores.start import StartSplit
 
@@ -70,7 +70,7 @@ class Child:
         for file in (*job.files, *filter(os.path.lexists, (script.file for script in scripts))):
             check_inside(file, parent_folder)
         self._job = structs.replace(job, **_AS_A_CHILD)
-        folder = Path(stack.enter_context(TemporaryDirectory(prefix="mrjs-")))
+        folder = stack.enter_context(run_folder())
         planning = partial(ChildPlanning, parent_folder=parent_folder, chain=chain)
         self._plan = planner.make_plan(self._job, folder, stack, KINDS, planning)
         self._mrjob = PlanJob.of(self._plan, [])

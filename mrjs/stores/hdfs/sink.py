@@ -4,12 +4,12 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from mrjs.errors import Error, StoreError, UsageError
 from mrjs.job.spec import JsonFormat
 from mrjs.stores.base import Buffer, Sink, Source, Writer
 from mrjs.stores.files.framing import Framing, framing_of
+from mrjs.stores.files.leftovers import run_folder
 from mrjs.stores.files.paths import check_ending
 from mrjs.stores.hdfs.paths import Address, Entry, before_any_work, entries_at
 from mrjs.stores.hdfs.shell import Call
@@ -135,7 +135,7 @@ class HdfsSink(Sink):
             if after := framing.closing if part == self._parts[-1] else framing.separator:
                 pieces.append(f"after-{part}")
                 glue[pieces[-1]] = after
-        with TemporaryDirectory(prefix="mrjs-") as folder:
+        with run_folder() as folder:
             for name, content in glue.items():
                 self._size += Path(folder, name).write_bytes(content)
             files = (Path(folder, name).absolute().as_uri() for name in glue)

@@ -16,6 +16,9 @@ from mrjs.stores.mongo.indexes import build_indexes, indexes_for, is_multikey
 from mrjs.stores.mongo.operations import Pipeline, first_result, insert_into, stop_operations
 from mrjs.stores.mongo.staging import write_command
 
+#: The server reads about this many records in the time of one exact lookup.
+_SCANNED_PER_LOOKUP = 50
+
 
 @dataclass
 class Blending:
@@ -55,7 +58,9 @@ class Blending:
         """Gives each staged record the `_id` of a stored one with its key, while there are any."""
         tag = self.change.tag
         pairs, final = self._fresh("pairs", {}), self._fresh("final", self.options)
-        insert_into(self._staged, _pairing(self.change.target, key), pairs, tag)
+        stored, staged = (one.estimated_document_count() for one in (self._target, self._staged))
+        gather = _by_lookup if staged * _SCANNED_PER_LOOKUP < stored else _by_scan
+        insert_into(self._staged, [*gather(self.change.target, key), *_pairing()], pairs, tag)
         join = {"from": self._staged.name, "localField": "staged", "foreignField": "_id"}
         record = {"$mergeObjects": [{"$first": "$found"}, {"_id": "$_id"}]}
         renumbering: Pipeline = [
@@ -115,8 +120,8 @@ class Blending:
         return None if found is None else json_util.dumps(found["_id"])[:200]
 
 
-def _pairing(target: str, key: str) -> Pipeline:
-    """Gives `{_id, staged}`: a final `_id`, and the staged record that gets it, if one does."""
+def _by_lookup(target: str, key: str) -> Pipeline:
+    """Gives `{new, old}` for each staged key: the `_id`s that have it, staged and stored."""
     stored = {
         "from": target,
         # This finds candidates by the index. Given just one array, it would look for its items.
@@ -129,14 +134,31 @@ def _pairing(target: str, key: str) -> Pipeline:
         ],
         "as": "old",
     }
-    place = {"$range": [0, {"$max": [{"$size": "$new"}, {"$size": "$old"}]}]}
-    new, old = ({"$arrayElemAt": [ids, "$$this"]} for ids in ("$new", "$old"))
-    final = {"$cond": [{"$lt": ["$$this", {"$size": "$old"}]}, old, new]}
     return [
         {"$group": {"_id": f"${key}", "new": {"$push": "$_id"}}},
         {"$set": {"twice": ["$_id", "$_id"]}},
         {"$lookup": stored},
         {"$set": {"old": "$old._id"}},
+    ]
+
+
+def _by_scan(target: str, key: str) -> Pipeline:
+    """The same, by reading every stored key once."""
+    stored = [{"$match": {key: {"$exists": True}}}, {"$project": {key: 1, "old": "$_id"}}]
+    return [
+        {"$project": {key: 1, "new": "$_id"}},
+        {"$unionWith": {"coll": target, "pipeline": stored}},
+        {"$group": {"_id": f"${key}", "new": {"$push": "$new"}, "old": {"$push": "$old"}}},
+        {"$match": {"new.0": {"$exists": True}}},
+    ]
+
+
+def _pairing() -> Pipeline:
+    """Gives `{_id, staged}`: a final `_id`, and the staged record that gets it, if one does."""
+    place = {"$range": [0, {"$max": [{"$size": "$new"}, {"$size": "$old"}]}]}
+    new, old = ({"$arrayElemAt": [ids, "$$this"]} for ids in ("$new", "$old"))
+    final = {"$cond": [{"$lt": ["$$this", {"$size": "$old"}]}, old, new]}
+    return [
         {"$project": {"pair": {"$map": {"input": place, "in": {"_id": final, "staged": new}}}}},
         {"$unwind": "$pair"},
         {"$replaceWith": "$pair"},
