@@ -12,17 +12,24 @@ from mrjs.stores.base import Buffer
 MARK = b"!"
 #: The channel of a task's counts. No sink has this name.
 REPORT = "!"
+_BREAK = b"\x1e"
 
 
 def pack(channel: str, leg: int, task: int, number: int, data: Buffer) -> bytes:
     head = f"{channel.encode().hex()}\t{leg:04x}{task:08x}{number:012x}\t"
-    return MARK + head.encode() + b2a_base64(data)
+    text = bytes(data)
+    # Lines of JSON need only their line breaks hidden, which is several times as fast as base64.
+    if text.endswith(b"\n") and not any(byte in text for byte in (b"\0", b"\t", b"\r", _BREAK)):
+        return b"".join([MARK, head.encode(), _BREAK, text[:-1].replace(b"\n", _BREAK), b"\n"])
+    return MARK + head.encode() + b2a_base64(text)
 
 
 def unpack(lines: Iterable[bytes]) -> Iterator[tuple[str, bytes]]:
     for line in lines:
         channel, _, data = line.split(b"\t", 2)
-        yield bytes.fromhex(channel[1:].decode()).decode(), a2b_base64(data)
+        is_text = data.startswith(_BREAK)
+        content = data[1:].replace(_BREAK, b"\n") if is_text else a2b_base64(data)
+        yield bytes.fromhex(channel[1:].decode()).decode(), content
 
 
 def origin(line: bytes) -> bytes:
