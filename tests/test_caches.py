@@ -4,6 +4,7 @@ import pytest
 from bson import Int64, ObjectId, json_util
 
 import mrjs
+from mrjs.steps import caches
 
 OID = ObjectId("65a1b2c3d4e5f60718293a4b")
 KEYS = [{"name": "a"}, "a", {"name": "b"}, {"other": "c"}, 5, OID, {"x": "d", "y": 1}, None, "a"]
@@ -25,7 +26,7 @@ LOOKUPS = {
     "/a/": None,
     "": 0,
 }
-#: With this little heap, a megabyte or two is a large cache.
+#: With this little heap, eight megabytes are too many to load whole.
 MEMORY = 48
 
 
@@ -35,7 +36,7 @@ def store(request, db, tmp_path):
 
     def store(records, field="key"):
         if "large" in request.param:
-            records = records + [{field: f"pad {n}", "pad": "x" * 20000} for n in range(100)]
+            records = records + [{field: f"pad {n}", "pad": "x" * 20000} for n in range(400)]
         if "file" in request.param:
             path = tmp_path / "cache.jsonl"
             path.write_text("".join(json_util.dumps(record) + "\n" for record in records))
@@ -67,12 +68,46 @@ def test_id_is_the_key_and_changes_do_not_last(run, uri, store):
 
 
 def test_an_array_key_is_not_found_by_its_elements(run, uri, store):
-    source = store([{"key": ["a", "b"], "n": 1}, {"n": 2}])
+    source = store([{"key": ["a", "b"], "n": 1}, {"n": 2}, {"key": "b", "n": 3}])
     script = (
-        'function map(k, v) { emit(0, ["a", ["a", "b"], null].map(k => _custom.c.get(k)?.n)); }'
+        "const c = _custom.c;"
+        'function map(k, v) { emit(0, ["a", "b", ["a", "b"], null].map(k => c.get(k)?.n)); }'
     )
     [record] = run(script, cache={"c": source}, uri=uri, memory=MEMORY)
-    assert record["value"] == [None, 1, None]
+    assert record["value"] == [None, 3, 1, None]
+
+
+@pytest.mark.parametrize(
+    ("inputs", "options", "kind"),
+    [
+        (1, {}, "server"),
+        (400, {"limit": 2}, "server"),
+        (400, {}, "disk"),
+        (400, {"memory": 128}, "whole"),
+    ],
+)
+@pytest.mark.parametrize("from_file", [False, True])
+def test_the_kind_suits_the_job(run, uri, db, monkeypatch, inputs, options, kind, from_file):
+    kinds = []
+
+    def watched(*arguments, prepare=caches.prepare):
+        cache = prepare(*arguments)
+        kinds.append(cache.kind)
+        return cache
+
+    monkeypatch.setattr(caches, "prepare", watched)
+    db.cache.insert_many({"_id": n, "n": n, "pad": "x" * 20000} for n in range(400))
+    given = [{"_id": n} for n in range(inputs)]
+    db.given.insert_many(given)
+    records = run(
+        "function map(k, v) { emit(k, _custom.c.get(k).n); }",
+        input=given if from_file else f"{db.name}.given",
+        cache={"c": f"{db.name}.cache"},
+        uri=uri,
+        **{"memory": MEMORY, **options},
+    )
+    assert [record["value"] for record in records] == list(range(options.get("limit", inputs)))
+    assert kinds == [kind]
 
 
 def test_an_undeclared_cache_is_named(run, engine):

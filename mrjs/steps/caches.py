@@ -1,7 +1,7 @@
 """What answers `_custom` lookups. runtime/caches/custom.js is the other end.
 
-A small cache is loaded whole into each engine. A large one is asked key by key: on its server if
-an index there can answer, and otherwise in a copy on disk, indexed by SQLite.
+A cache that fits is loaded whole into each engine. Any other is asked key by key in a copy on disk,
+indexed by SQLite. Its own server is asked instead only where a copy is unlikely to pay for itself.
 """
 
 import os
@@ -13,12 +13,21 @@ from typing import Protocol
 
 import orjson
 
+from mrjs.job.selection import Selection
 from mrjs.js.engine import Service, heap_bytes
 from mrjs.steps.reading import records
 from mrjs.steps.stage import Feed, Setting, Stage, StageRun
-from mrjs.stores.base import Lookup, Source
+from mrjs.stores.base import Lookup, Parallelism, Source
 
+# A cache is always copied below the first size, and above the second only if it must be.
 _SMALL = 24 << 20
+_HUGE = 1 << 30
+#: About as many records can be copied in the time that a server takes to find one.
+_COPIES_FOR_A_QUERY = 30
+#: Roughly what an engine's index takes for each record.
+_INDEX_BYTES = 128
+#: A guess, for inputs that know their size and not their count.
+_RECORD_BYTES = 100
 
 
 class Finder(Protocol):
@@ -33,6 +42,10 @@ class Cache:
     lookup: Lookup | None = None
 
     @property
+    def kind(self) -> str:
+        return "whole" if self.whole else "server" if self.lookup else "disk"
+
+    @property
     def index_file(self) -> str:
         return f"{self.file}-index"
 
@@ -41,36 +54,74 @@ class Cache:
         return [self.file] if self.whole or self.lookup else [self.file, self.index_file]
 
 
-def prepare(sources: Sequence[Source], setting: Setting, path: Path) -> Cache:
-    small = min(_SMALL, heap_bytes(setting.sandbox) // 32)
+@dataclass(frozen=True)
+class Demand:
+    """What a job asks of its caches."""
+
+    inputs: Sequence[Source]
+    limit: int
+    caches: int
+
+    def reads_at_most(self, count: int) -> bool:
+        """An estimate, which takes no account of a query."""
+        if 0 < self.limit <= count:
+            return True
+        splits = [
+            split
+            for source in self.inputs
+            for split in source.split(Selection(), Parallelism(splits=1))
+        ]
+        each = count // len(splits)
+        return all((split.fraction(each, each * _RECORD_BYTES) or 0) >= 1 for split in splits)
+
+
+def prepare(sources: Sequence[Source], setting: Setting, path: Path, demand: Demand) -> Cache:
+    heap = heap_bytes(setting.sandbox)
+    small = min(_SMALL, heap // 32)
+    room = heap // (8 * min(demand.caches, 4))
     sizes: list[int] = []
     may_ask_store = len(sources) == 1
     with path.open("wb") as file, closing(records(sources, setting)) as batches:
         for batch in batches:
             sizes.append(file.write(batch))
+            if room >= 0:
+                room -= len(batch) + _count(batch) * _INDEX_BYTES
             if may_ask_store and file.tell() > small:
                 may_ask_store = False
-                if lookup := sources[0].lookup():
+                lookup = sources[0].lookup()
+                if lookup and (
+                    lookup.size > max(_HUGE, heap // 8)
+                    or demand.reads_at_most(lookup.count // _COPIES_FOR_A_QUERY)
+                ):
                     return Cache(path.name, whole=False, lookup=lookup)
-    cache = Cache(path.name, whole=sum(sizes) <= small)
+    cache = Cache(path.name, whole=room >= 0)
     if not cache.whole:
         with path.open("rb") as file:
             _build_index(Feed(map(file.read, sizes)), setting, path.with_name(cache.index_file))
     return cache
 
 
+def _count(batch: bytes) -> int:
+    count = end = 0
+    while end < len(batch):
+        end += int.from_bytes(batch[end : end + 4], "little")
+        count += 1
+    return count
+
+
 def _build_index(feed: Feed, setting: Setting, path: Path) -> None:
     import sqlite3
 
     with closing(sqlite3.connect(path)) as index:
+        index.create_function("from_hex", 1, bytes.fromhex)
         index.executescript(
             "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
-            "CREATE TABLE places (key TEXT, alias INTEGER, start INTEGER, size INTEGER)"
+            "CREATE TABLE places (key BLOB, alias INTEGER, start INTEGER, size INTEGER)"
         )
         with closing(StageRun(Stage("index"), setting, feed).batches()) as batches:
             for batch in filter(None, batches):
                 index.executemany(
-                    "INSERT INTO places VALUES (?, ?, ?, ?)", orjson.loads(batch.data)
+                    "INSERT INTO places VALUES (from_hex(?), ?, ?, ?)", orjson.loads(batch.data)
                 )
         index.execute("CREATE INDEX by_key ON places (key, alias, start, size)")
         index.commit()
@@ -82,7 +133,7 @@ def services(caches: Mapping[str, Cache], folder: Path) -> Iterator[dict[str, Se
     finders: dict[str, Finder] = {}
 
     def start(_: bytes, number: str) -> bytes:
-        """All of a small cache, or the first record of a large one."""
+        """All of a cache that is loaded whole, or the first record of another."""
         cache = numbered[int(number)]
         with (folder / cache.file).open("rb") as file:
             return file.read(-1 if cache.whole else int.from_bytes(file.peek(4)[:4], "little"))
@@ -102,8 +153,6 @@ def services(caches: Mapping[str, Cache], folder: Path) -> Iterator[dict[str, Se
 def _disk_finder(cache: Cache, folder: Path, stack: ExitStack) -> Finder:
     import sqlite3
 
-    from mrjs.stores.codec import decode
-
     data = stack.enter_context((folder / cache.file).open("rb"))
     address = (folder / cache.index_file).absolute().as_uri() + "?immutable=1"
     index = stack.enter_context(
@@ -113,7 +162,7 @@ def _disk_finder(cache: Cache, folder: Path, stack: ExitStack) -> Finder:
     def find(request: bytes) -> bytes | None:
         place = index.execute(
             "SELECT size, start FROM places WHERE key = ? ORDER BY alias, start LIMIT 1",
-            [decode(request)["sorted"]],
+            [request],
         ).fetchone()
         return os.pread(data.fileno(), *place) if place else None
 

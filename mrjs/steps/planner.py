@@ -55,15 +55,16 @@ def make_plan(
     planning.add_sink(output, MAIN)
     planning.side_output(job.errors, ERRORS)
     planning.sources = planning.open(job.input) if job.input else [_start(job)]
+    demand = caches.Demand(planning.sources, request.selection.limit, len(request.caches))
     prepared = {
-        name: caches.prepare(planning.open([text]), bare, folder / f"mrjs-cache-{number}")
+        name: caches.prepare(planning.open([text]), bare, folder / f"mrjs-cache-{number}", demand)
         for number, (name, text) in enumerate(request.caches.items())
     }
     settings = {
         "debug": job.debug,
         "max_errors": job.max_errors,
         "job": {"title": job.title, "runner": job.runner, "engine": job.engine},
-        "caches": [{"name": name, "whole": cache.whole} for name, cache in prepared.items()],
+        "caches": [{"name": name, "kind": cache.kind} for name, cache in prepared.items()],
     }
     constants = {"query": request.query, "variables": job.variables}
     with caches.services(prepared, folder) as services, _before_any_work():

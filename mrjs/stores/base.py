@@ -67,6 +67,10 @@ class Parallelism:
 class Lookup(ABC):
     """Finds a cache's records in their own store."""
 
+    #: Roughly how many records and bytes the cache holds.
+    count: int
+    size: int
+
     @abstractmethod
     def find(self, request: bytes) -> bytes | None:
         """The record for the `key` of a BSON document, by the rules in runtime/caches/keys.js."""

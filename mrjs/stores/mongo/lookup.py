@@ -3,17 +3,21 @@
 from dataclasses import dataclass
 from typing import Any
 
-from bson import ObjectId
+from bson import Int64, ObjectId
 from bson.raw_bson import RawBSONDocument
 from pymongo.collection import Collection
 
 from mrjs.stores.base import Lookup
 from mrjs.stores.mongo.address import Address
+from mrjs.stores.mongo.catalog import measure
 from mrjs.stores.mongo.connection import client, retrying, translated
-from mrjs.stores.mongo.raw import RAW
+from mrjs.stores.mongo.raw import RAW, element
 
+_ARRAY = 4
 #: Each name costs a query for every string that is not itself a key.
 _MAX_NAMES = 8
+#: In a query, a value of these types stands for itself alone.
+_PLAIN = {str, int, Int64, float, ObjectId}
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,8 @@ class CollectionLookup(Lookup):
     field: str
     #: The first field's name, for each kind of key that is an object and starts with a string.
     names: list[str]
+    count: int
+    size: int
 
     def find(self, request: bytes) -> bytes | None:
         key = RawBSONDocument(request, RAW)["key"]
@@ -35,11 +41,19 @@ class CollectionLookup(Lookup):
         return found
 
     def _first(self, keys: list[Any]) -> bytes | None:
+        if len(keys) == 1 and type(keys[0]) in _PLAIN:
+            found = self._one({self.field: keys[0]})
+            # This also matches inside arrays, which an `_id` cannot be.
+            if found is None or self.field == "_id" or not _is_array(found, self.field):
+                return found
         # The first test uses the index. Alone, it would also match inside arrays, and missing.
         condition = {
             "$or": [{self.field: {"$eq": key}} for key in keys],
             "$expr": {"$in": [f"${self.field}", {"$literal": keys}]},
         }
+        return self._one(condition)
+
+    def _one(self, condition: dict[str, Any]) -> bytes | None:
         found = retrying(lambda: _collection(self.address).find_one(condition))
         return None if found is None else bytes(found.raw)
 
@@ -52,7 +66,10 @@ def plan_lookup(address: Address) -> CollectionLookup | None:
         partial = {"partialFilterExpression", "collation", "sparse", "hidden"} & set(index)
         if index["key"] in ([(field, 1)], [(field, -1)]) and not partial:
             names = _first_names(collection, field)
-            return None if names is None else CollectionLookup(address, field, names)
+            if names is None:
+                return None
+            count, size = measure(collection.database, address.collection)
+            return CollectionLookup(address, field, names, count, size)
     return None
 
 
@@ -68,6 +85,10 @@ def _first_names(collection: Collection[Any], field: str) -> list[str] | None:
             return None
         names.append(next(iter(found[field])))
     return None
+
+
+def _is_array(record: bytes, field: str) -> bool:
+    return element(record, field.encode()).whole[0] == _ARRAY
 
 
 def _collection(address: Address) -> Collection[Any]:

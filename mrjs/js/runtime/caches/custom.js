@@ -2,7 +2,7 @@
 
 import { encode } from "../bson/encode.js";
 import { KeyIndex } from "../bson/key_index.js";
-import { sortKey } from "../bson/order.js";
+import { writeSortKey } from "../bson/order.js";
 import { Reader } from "../bson/shapes.js";
 import { Bytes } from "../bytes.js";
 import { ask } from "../host.js";
@@ -43,42 +43,59 @@ class Cache {
     this.reader = new Reader();
     this.shelf = new Shelf();
     this.first = ask(`cache ${number}`, undefined, this.shelf.records);
-    this.fetch = settings.caches[number].whole ? null : this.fromHost.bind(this);
+    this.kind = settings.caches[number].kind;
+    this.fetch = this.kind === "whole" ? null : this.fromHost.bind(this);
+    this.request = new Bytes();
     this.memoBytes = 0;
-    if (this.fetch === null) this.index();
+    // Aliases can double the index, and count only where no key matches, so they wait for a miss.
+    this.aliasesWait = this.fetch === null;
+    if (this.fetch === null) this.index(false);
     else this.shelf = new Shelf();
   }
 
-  index() {
-    const { shelf } = this;
-    const { records } = shelf;
+  /** @param {boolean} aliases Whether to add the aliases, or the keys themselves. */
+  index(aliases) {
+    const { records, index, starts } = this.shelf;
     const keys = new CacheKeys();
-    /** @type {[string, number][]} */
-    const aliases = [];
-    for (let at = 0; at < records.length; at += records.view.getInt32(at, true)) {
-      keys.each(records, at, (key, alias) =>
-        alias ? aliases.push([key, at]) : shelf.lookUp(key, () => at),
-      );
-    }
-    for (const [key, at] of aliases) shelf.lookUp(key, () => at);
+    let at = 0;
+    const add = (/** @type {any} */ key, /** @type {boolean} */ alias) => {
+      if (alias === aliases && index.numberOf(key, true) === starts.length) starts.push(at);
+    };
+    for (; at < records.length; at += records.view.getInt32(at, true)) keys.each(records, at, add);
+  }
+
+  /** @param {any} key */
+  requestFor(key) {
+    if (this.kind === "server") return encode({ key });
+    this.request.length = 0;
+    writeSortKey(this.request, key);
+    return this.request;
   }
 
   /** @param {any} key */
   fromHost(key) {
     const records = this.shelf.records;
     const start = records.length;
-    const request = encode({ key, sorted: sortKey(key) });
+    const request = this.requestFor(key);
     ask(`lookup ${this.number}`, request.content(), records);
-    this.memoBytes += records.length - start + request.length + 64;
+    this.memoBytes += records.length - start + request.length + 128;
     return records.length > start ? start : MISSING;
   }
 
-  /** @param {any[]} parameters */
+  /**
+   * @param {any[]} parameters
+   * @returns {any}
+   */
   get(parameters) {
     if (parameters.length === 0)
       return this.first.length ? this.reader.document(this.first, 0) : null;
     if (this.memoBytes > MEMO_BYTES) [this.shelf, this.memoBytes] = [new Shelf(), 0];
     const start = this.shelf.lookUp(parameters[0] ?? null, this.fetch);
+    if (start === MISSING && this.aliasesWait) {
+      this.aliasesWait = false;
+      this.index(true);
+      return this.get(parameters);
+    }
     return start === MISSING ? null : this.reader.document(this.shelf.records, start);
   }
 }
