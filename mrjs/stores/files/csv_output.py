@@ -1,70 +1,118 @@
 """Records as a table, with a column for every field that any of them has."""
 
 import csv
-import marshal
+import io
 import re
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
+from itertools import chain, repeat
 from types import SimpleNamespace
 from typing import Any
 
 import orjson
 
+from mrjs.stores.files.framing import Framing
+
 #: A spreadsheet would take such a cell for a formula, some of them after trimming it.
 _FORMULA = re.compile(r"[\t\r\n]|[\s\0\ufeff]*[-=+@\uff0d\uff1d\uff0b\uff20]")
+_NEGATIVE = re.compile(r"-\d+(\.\d+)?(E[+-]\d+)?")
+#: The wrappers whose text is the whole of the cell.
+_SPELLED = ("$oid", "$date", "$numberDouble", "$numberDecimal")
 _EPOCH = datetime(1970, 1, 1)  # noqa: DTZ001
 
 
-class Table:
-    """Holds the rows on disk until the last column is known."""
+class Rows:
+    """A task's share of the work: rows under the columns that it has met so far."""
 
-    def __init__(self, delimiter: str) -> None:
-        self._delimiter = delimiter
+    def __init__(self, framing: Framing) -> None:
+        self._framing = framing
+        self._columns: dict[str, None] = {}
+
+    def parcel(self, lines: bytes) -> bytes:
+        """From relaxed Extended JSON, a record on each line: a line of names, then the rows."""
+        records = list(map(orjson.loads, lines.splitlines()))
+        self._columns.update(dict.fromkeys(chain.from_iterable(records)))
+        columns = [_cells(_column(records, name)) for name in self._columns]
+        rows = zip(*columns, strict=True) if columns else [()] * len(records)
+        return orjson.dumps(list(self._columns)) + b"\n" + _piece(rows, self._framing)
+
+
+class Table:
+    """Holds the tasks' rows on disk until the last column is known."""
+
+    def __init__(self, framing: Framing) -> None:
+        self._framing = framing
         self._columns: dict[str, None] = {}
         self._staged = tempfile.TemporaryFile()  # noqa: SIM115
         self._sizes: list[int] = []
 
-    def add(self, lines: bytes) -> None:
-        """Takes relaxed Extended JSON, a record on each line."""
-        records = list(map(orjson.loads, lines.splitlines()))
-        for names in dict.fromkeys(map(tuple, records)):
-            self._columns.update(dict.fromkeys(names))
-        columns = [_cells([record.get(name) for record in records]) for name in self._columns]
-        self._sizes.append(self._staged.write(marshal.dumps((len(records), columns))))
+    def add(self, parcel: bytes) -> None:
+        self._columns.update(dict.fromkeys(_opened(parcel)[0]))
+        self._sizes.append(self._staged.write(parcel))
         # A process forked later would inherit whatever was buffered, and could write it again.
         self._staged.flush()
 
     def pieces(self) -> Iterator[bytes]:
         if not self._columns:
             return
-        yield self._text([map(_inert, self._columns)])
+        yield _piece([map(_inert, self._columns)], self._framing)
         self._staged.seek(0)
         for size in self._sizes:
-            count, columns = marshal.loads(self._staged.read(size))
-            later = [[None] * count] * (len(self._columns) - len(columns))
-            yield self._text(zip(*columns, *later, strict=True))
+            names, piece = _opened(self._staged.read(size))
+            yield piece if names == list(self._columns) else self._rearranged(names, piece)
 
     def close(self) -> None:
         with suppress(OSError):
             self._staged.close()
 
-    def _text(self, rows: Iterable[Iterable[Any]]) -> bytes:
-        lines: list[str] = []
-        # Before Python 3.13, a CR in a cell is quoted only if the lines end with one too.
-        csv.writer(SimpleNamespace(write=lines.append), delimiter=self._delimiter).writerows(rows)
-        return "".join([f"{line[:-2]}\n" for line in lines]).encode()
+    def _rearranged(self, names: list[str], piece: bytes) -> bytes:
+        """Rows that were written under other columns than the table's."""
+        text = self._framing.unpack(piece).decode()
+        limit = csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+        try:
+            rows = list(
+                csv.reader(io.StringIO(text, newline=""), delimiter=self._framing.delimiter)
+            )
+        finally:
+            csv.field_size_limit(limit)
+        columns = dict(zip(names, zip(*rows, strict=True), strict=True))
+        blank = ("",) * len(rows)
+        ordered = (columns.get(name, blank) for name in self._columns)
+        return _piece(zip(*ordered, strict=True), self._framing)
+
+
+def _opened(parcel: bytes) -> tuple[list[str], bytes]:
+    names, _, piece = parcel.partition(b"\n")
+    return orjson.loads(names), piece
+
+
+def _piece(rows: Iterable[Iterable[Any]], framing: Framing) -> bytes:
+    lines: list[str] = []
+    # Before Python 3.13, a CR in a cell is quoted only if the lines end with one too.
+    csv.writer(SimpleNamespace(write=lines.append), delimiter=framing.delimiter).writerows(rows)
+    return framing.pack("".join([f"{line[:-2]}\n" for line in lines]).encode())
+
+
+def _column(records: list[dict[str, Any]], name: str) -> list[Any]:
+    return list(map(dict.get, records, repeat(name)))
 
 
 def _cells(values: list[Any]) -> list[Any]:
     """One column. The writer spells numbers and nulls itself."""
     kinds = set(map(type, values))
-    if kinds <= {int, float, type(None)} or (
-        kinds == {str} and not any(map(_FORMULA.match, values))
-    ):
+    if kinds <= {int, float, type(None)} or _is_plain(values):
         return values
+    if kinds == {dict} and set(map(len, values)) == {1}:
+        (form,) = values[0]
+        if form in _SPELLED and _is_plain(inner := _column(values, form)):
+            return inner
     return list(map(_cell, values))
+
+
+def _is_plain(values: list[Any]) -> bool:
+    return set(map(type, values)) == {str} and not any(map(_FORMULA.match, values))
 
 
 def _cell(value: Any) -> Any:
@@ -76,8 +124,8 @@ def _cell(value: Any) -> Any:
         return value
     if isinstance(value, dict) and len(value) == 1:
         ((form, inner),) = value.items()
-        if isinstance(inner, str) and form in ("$oid", "$date", "$numberDouble", "$numberDecimal"):
-            return inner if re.fullmatch(r"-\d+(\.\d+)?(E[+-]\d+)?", inner) else _inert(inner)
+        if isinstance(inner, str) and form in _SPELLED:
+            return inner if _NEGATIVE.fullmatch(inner) else _inert(inner)
         if form == "$date":
             # Relaxed JSON gives milliseconds for a date before 1970.
             with suppress(OverflowError, KeyError, TypeError, ValueError):

@@ -9,6 +9,7 @@ from mrjs.stores.base import OutputFormat
 from mrjs.stores.files.paths import format_of, is_gzipped
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
+_GZIP = 16 + zlib.MAX_WBITS
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Framing:
     gzipped: bool
     is_array: bool = False
     #: For a table, which cannot be written until all of its columns are known.
-    delimiter: str | None = None
+    delimiter: str = ""
 
     @property
     def opening(self) -> bytes:
@@ -45,7 +46,10 @@ class Framing:
         return self.pack(batch)
 
     def pack(self, piece: bytes) -> bytes:
-        return zlib.compress(piece, wbits=16 + zlib.MAX_WBITS) if self.gzipped else piece
+        return zlib.compress(piece, wbits=_GZIP) if self.gzipped else piece
+
+    def unpack(self, piece: bytes) -> bytes:
+        return zlib.decompress(piece, wbits=_GZIP) if self.gzipped else piece
 
 
 def framing_of(name: str, json_format: JsonFormat | None) -> Framing:

@@ -45,9 +45,8 @@ class _StagedSink(Sink):
     _staged: IO[bytes]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {
-            name: value for name, value in vars(self).items() if name not in ("_staged", "_table")
-        }
+        drivers = ("_staged", "_table", "_sizes")
+        return {name: value for name, value in vars(self).items() if name not in drivers}
 
     def prepare(self) -> None:
         self._staged = self._stage()
@@ -92,7 +91,12 @@ class RecordsSink(_StagedSink):
 
     def prepare(self) -> None:
         super().prepare()
+        self._sizes: list[int] = []
         weakref.finalize(self, _close, self._staged)
+
+    def receive(self, parcel: bytes) -> None:
+        super().receive(parcel)
+        self._sizes.append(len(parcel))
 
     def publish(self) -> None:
         """The records stay where they are."""
@@ -101,17 +105,17 @@ class RecordsSink(_StagedSink):
         """The file has no name, so it goes when it is closed."""
 
     def records(self) -> Iterator[dict[str, Any]]:
-        from bson import CodecOptions, DatetimeConversion, decode_file_iter
+        from bson import CodecOptions, DatetimeConversion, decode_all
 
         options: CodecOptions[dict[str, Any]] = CodecOptions(
             tz_aware=True, datetime_conversion=DatetimeConversion.DATETIME_AUTO
         )
-        self._staged.seek(0)
-        for record in decode_file_iter(self._staged, options):
-            # Another iterator may move the file on in the meantime.
-            position = self._staged.tell()
-            yield record
+        position = 0
+        for size in self._sizes:
+            # Another iterator may have moved the file on in the meantime.
             self._staged.seek(position)
+            position += size
+            yield from decode_all(self._staged.read(size), options)
 
 
 class _FramedSink(_StagedSink):
@@ -138,12 +142,17 @@ class _FramedSink(_StagedSink):
         if self._framing.delimiter:
             from mrjs.stores.files.csv_output import Table
 
-            self._table = Table(self._framing.delimiter)
+            self._table = Table(self._framing)
 
     def writer(self, send: Callable[[Buffer], None]) -> Writer:
+        convert: Callable[[bytes], bytes]
         if self._framing.delimiter:
-            return _Sender(send)
-        return _Sender(lambda batch: send(self._framing.body(bytes(batch))))
+            from mrjs.stores.files.csv_output import Rows
+
+            convert = Rows(self._framing).parcel
+        else:
+            convert = self._framing.body
+        return _Sender(lambda batch: send(convert(bytes(batch))))
 
     def receive(self, parcel: bytes) -> None:
         if self._table:
@@ -154,7 +163,7 @@ class _FramedSink(_StagedSink):
     def seal(self) -> None:
         if self._table:
             for piece in self._table.pieces():
-                self._append(self._framing.body(piece))
+                self._append(piece)
         self._write(self._framing.empty if self._is_empty else self._framing.closing)
 
     def discard(self) -> None:
