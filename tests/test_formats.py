@@ -206,9 +206,9 @@ def test_cuts_fall_between_rows(header):
         except csv.Error:
             continue
         splits = parts(save("in.csv", header + body), 5)
-        batches = [json.loads(batch) for split in splits for batch in split.read()]
+        batches = [json.loads(batch.splitlines()[1]) for split in splits for batch in split.read()]
         assert len(splits) > 1
-        assert [row for batch in batches for row in batch["rows"]] == expected
+        assert [row for batch in batches for row in batch] == expected
 
 
 def mutations(content, count):
@@ -276,6 +276,22 @@ def test_what_is_written_can_be_read(run, ending, records):
         run(COPY, name, output=name)
 
 
+@pytest.mark.parametrize("name", ["out.csv", "out.tsv.gz"])
+def test_a_table_is_the_same_however_its_rows_were_shared_out(run, name):
+    rng = random.Random(1)
+    values = ["", "a,\tb", 'x"\r\ny\r', "=1", "é\0", "z" * 140_000, 1.5, None, day(2024, 1, 2)]
+    records = [
+        {field: rng.choice(values) for field in rng.sample("abcdefgh", rng.randrange(3))}
+        for _ in range(40)
+    ]
+    tables = []
+    for splits in (1, 12):
+        run(SPREAD, records, output=name, splits=splits)
+        data = Path(name).read_bytes()
+        tables.append(gzip.decompress(data) if name.endswith("gz") else data)
+    assert tables[0] == tables[1]
+
+
 def test_forked_tasks_write_one_table(run):
     text = "n\n" + "".join(f"{n}\n" for n in range(500))
     run(SPREAD, save("in.csv", text), output="out.csv", runner="local", splits=3, workers=2)
@@ -289,4 +305,5 @@ def test_a_text_sink_adds_nothing(name):
     sink.writer(sink.receive).write(b"=a\nb\n", 2)
     sink.seal()
     sink.publish()
+    sink.discard()
     assert Path(name).read_text() == "=a\nb\n"

@@ -65,10 +65,10 @@ class ArffFile(TableReader):
 
 
 class _ArffPart(TablePart):
-    def _batches(self, text: Text) -> Iterator[tuple[list[Any], list[int]]]:
+    def _batches(self, text: Text) -> Iterator[tuple[list[list[str]], list[int]]]:
         line = 0
         for stretch in text:
-            rows = stretch.readlines()
+            rows = [[row] for row in stretch]
             yield rows, list(range(line, line + len(rows)))
             line += len(rows)
 

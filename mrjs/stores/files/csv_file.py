@@ -7,7 +7,6 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
-from typing import Any
 
 from mrjs.errors import StoreError
 from mrjs.stores.base import Split
@@ -86,7 +85,7 @@ class CsvPart(TablePart):
     delimiter: str
     padded: bool
 
-    def _batches(self, text: Text) -> Iterator[tuple[list[Any], list[int]]]:
+    def _batches(self, text: Text) -> Iterator[tuple[list[list[str]], list[int]]]:
         _allow_large_cells()
         rows: list[list[str]] = []
         places: list[int] = []

@@ -88,7 +88,8 @@ class TablePart(Part):
             text = Text(self.file, self.start, blocks)
             for rows, places in self._batches(text):
                 self._size = text.size
-                yield orjson.dumps({"layout": layout, "rows": rows, "places": places})
+                head = orjson.dumps({"layout": layout, "places": places})
+                yield head + b"\n" + orjson.dumps(rows)
                 layout = None
 
     def fraction(self, records: int, size: int) -> float | None:
@@ -98,7 +99,7 @@ class TablePart(Part):
         return f"{self.file.name}:{_line_at(self.file, self.start) + offset}"
 
     @abstractmethod
-    def _batches(self, text: Text) -> Iterator[tuple[list[Any], list[int]]]:
+    def _batches(self, text: Text) -> Iterator[tuple[list[list[str]], list[int]]]:
         """Rows, and the line on which each starts."""
 
 

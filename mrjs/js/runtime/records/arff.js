@@ -42,11 +42,11 @@ export class ArffRows {
 
   /**
    * @param {Encoder} out
-   * @param {string} row
+   * @param {import("./row.js").Row} row The whole line is its one cell.
    */
   write(out, row) {
     const { columns } = this;
-    const line = row.trim();
+    const line = row.text(0).trim();
     if (line === "" || line[0] === "%") return false;
     const [cells, weight] = SPECIAL.test(line) ? this.parse(line) : [line.split(/\s*,\s*/)];
     if (cells.length === columns.length + 1 && cells[columns.length] === "") cells.pop();

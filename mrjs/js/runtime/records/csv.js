@@ -6,6 +6,7 @@ import { elementHead, shown, writeDouble, writeInteger } from "./cells.js";
 
 /**
  * @typedef {import("../bson/encode.js").Encoder} Encoder
+ * @typedef {import("./row.js").Row} Row
  * @typedef {"," | "." | "" | "grouped" | null} Style Where a column may have decimal commas: its
  *   usual decimal mark, or "" if that is not known. "grouped" where commas only group thousands.
  */
@@ -22,6 +23,8 @@ const DECIMAL_COMMA = /^-?(?:\d+|[1-9]\d{0,2}(?:[. \u00a0\u202f]\d{3})+),\d+(?:e
 const IN_DOUBT = /^-?[1-9]\d{0,2}([.,])\d{3}$/;
 const MILLIONS = /^-?[1-9]\d{0,2}([.,])\d{3}\1\d{3}$/;
 const TRUTH = /^(?:true|false|True|False|TRUE|FALSE)$/;
+const [NINE, E, F, T] = [57, 101, 102, 116];
+const LOWER_CASE = 32;
 
 export class CsvRows {
   /**
@@ -41,12 +44,12 @@ export class CsvRows {
 
   /**
    * @param {Encoder} out
-   * @param {string[]} cells
+   * @param {Row} row
    */
-  write(out, cells) {
+  write(out, row) {
     const { heads } = this;
-    let count = cells.length;
-    while (count > 0 && cells[count - 1].trim() === "") count--;
+    let { count } = row;
+    while (count > 0 && !row.isBare(count - 1) && row.text(count - 1).trim() === "") count--;
     if (count === 0) return false;
     if (count > heads.length) {
       throw new SyntaxError(
@@ -56,11 +59,12 @@ export class CsvRows {
       );
     }
     for (let column = 0; column < heads.length; column++) {
-      const cell = column < cells.length ? cells[column] : "";
-      if (cell === "" && this.unnamed[column]) continue;
+      if (this.unnamed[column] && row.text(column) === "") continue;
       const at = out.length;
       out.copy(heads[column]);
-      const type = this.cell(out, cell, column);
+      const type = isOnlyText(row, column)
+        ? copyText(out, row, column)
+        : this.cell(out, row.text(column), column);
       out.array[at] = type;
     }
     return true;
@@ -113,4 +117,35 @@ export class CsvRows {
     if (UNBROKEN_GROUPS.test(text)) return writeInteger(out, text.replace(/\s/g, ""));
     return COMMA_GROUPS.test(text) ? writeDouble(out, text.replaceAll(",", "")) : 0;
   }
+}
+
+/**
+ * Whether the bytes show that a cell is no number, no truth value and in no need of trimming.
+ * @param {Row} row
+ * @param {number} column
+ */
+function isOnlyText(row, column) {
+  if (!row.isBare(column)) return false;
+  const { array } = row.source;
+  const start = row.starts[column];
+  const end = row.ends[column];
+  const initial = array[start] | LOWER_CASE;
+  if (end - start < 6 && (initial === T || initial === F)) return false;
+  for (let at = start; at < end; at++) {
+    // Of the ASCII that follows the digits, a number holds only its exponent's letter.
+    if (array[at] > NINE && array[at] < 128 && (array[at] | LOWER_CASE) !== E) return true;
+  }
+  return false;
+}
+
+/**
+ * @param {Encoder} out
+ * @param {Row} row
+ * @param {number} column
+ */
+function copyText(out, { source, starts, ends }, column) {
+  out.int32(ends[column] - starts[column] + 1);
+  out.copy(source.array, starts[column], ends[column]);
+  out.byte(0);
+  return STRING;
 }

@@ -1,10 +1,13 @@
-// Records from the rows of a CSV or ARFF file, which stores/files/table.py sends as JSON.
+// Records from the rows of a CSV or ARFF file, which stores/files/table.py sends as two lines
+// of JSON: what is known of the rows, then the rows.
 
 import { Encoder } from "../bson/encode.js";
+import { decodeText } from "../bytes.js";
 import { ask } from "../host.js";
 import { ArffRows } from "./arff.js";
 import { CsvRows } from "./csv.js";
 import { checkSize, InputError } from "./input.js";
+import { Row } from "./row.js";
 
 /** A short or sparse row can make a long record, so one batch of rows may make many. */
 const BATCH_BYTES = 1 << 20;
@@ -15,27 +18,32 @@ export class TableInput {
     this.out = new Encoder();
     /** @type {CsvRows | ArffRows | null} */
     this.format = null;
-    /** @type {{layout?: any, rows: any[], places: number[]}} Only the first has the layout. */
-    this.held = { rows: [], places: [] };
+    /** @type {{layout?: any, places: number[]}} Only the first has the layout. */
+    this.held = { places: [] };
+    this.row = new Row();
     this.next = 0;
   }
 
   /** @returns {import("./input.js").Batch | null} */
   read() {
-    if (this.next === this.held.rows.length) {
-      const text = ask("read");
-      if (text.length === 0) return null;
-      this.held = parse(text.toString());
+    if (this.next === this.held.places.length) {
+      const { source } = this.row;
+      source.length = 0;
+      if (ask("read", undefined, source).length === 0) return null;
+      const end = source.array.indexOf(10);
+      this.held = parse(decodeText(source.array, 0, end));
+      this.row.at = end + "\n[".length;
       this.next = 0;
     }
     const { out, held } = this;
     /** @type {{source: Encoder, starts: number[], places: number[]}} */
     const batch = { source: out, starts: [], places: [] };
     out.length = 0;
-    while (this.next < held.rows.length && out.length < BATCH_BYTES) {
-      const place = held.places[this.next];
+    while (this.next < held.places.length && out.length < BATCH_BYTES) {
+      const place = held.places[this.next++];
+      this.row.next();
       const start = out.open();
-      if (this.write(held.rows[this.next++], place)) {
+      if (this.write(place)) {
         out.close(start);
         checkSize(out.length - start, place);
         batch.starts.push(start);
@@ -48,15 +56,14 @@ export class TableInput {
   }
 
   /**
-   * Writes a row's fields, and says whether it is a record.
-   * @param {any} row
+   * Writes the row's fields, and says whether it is a record.
    * @param {number} place
    */
-  write(row, place) {
+  write(place) {
     try {
       const { layout } = this.held;
       this.format ??= layout.attributes ? new ArffRows(layout.attributes) : new CsvRows(layout);
-      return this.format.write(this.out, row);
+      return this.format.write(this.out, this.row);
     } catch (error) {
       throw error instanceof SyntaxError ? new InputError(error.message, place) : error;
     }
