@@ -307,3 +307,10 @@ def test_a_text_sink_adds_nothing(name):
     sink.publish()
     sink.discard()
     assert Path(name).read_text() == "=a\nb\n"
+
+
+def test_tabs_in_cells_do_not_make_a_title_of_the_header(run, tmp_path):
+    path = tmp_path / "notes.csv"
+    path.write_text("id,note\n\n1,a\tb\tc\n2,d\t5\tf\n")
+    records = run("function map(k, v) { emit(v.id, v.note); }", path)
+    assert list(records) == [{"key": 1, "value": "a\tb\tc"}, {"key": 2, "value": "d\t5\tf"}]

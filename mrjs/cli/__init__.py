@@ -19,6 +19,8 @@ def main() -> NoReturn:
     # Start-up makes many objects and next to no garbage.
     gc.set_threshold(100_000)
     code = _run(sys.argv[1:])
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_DFL)
     if mongo := sys.modules.get("mrjs.stores.mongo.connection"):
         mongo.close_clients()
     # An orderly exit would wait up to half a second for PyMongo's threads to wake.

@@ -201,3 +201,21 @@ def test_a_bundle_for_another_python_is_named(start, tmp_path):
     assert process.wait() == 2
     assert "the bundle is for Python 3.99" in said
     assert f"mrjs bundle --python {manifest['python']}" in said
+
+
+def test_a_submitted_job_is_cancelled(hadoop, uri, client, tmp_path):
+    def mrjs(*words):
+        command = [sys.executable, "-m", "mrjs", *words, "--uri", uri]
+        return subprocess.check_output(command, cwd=tmp_path, text=True)
+
+    (tmp_path / "forever.js").write_text("function map(k, v) { for (;;); }")
+    mrjs("submit", "forever.js", "--input", NEWS, "-r", "hadoop", "--detach")
+    try:
+        application = mongo.wait_until(
+            lambda: re.search(r"application_\d+_\d+", mrjs("logs", "forever")), "the application"
+        )[0]
+    finally:
+        mrjs("cancel", "forever")
+    mongo.wait_until(lambda: '"cancelled"' in mrjs("status", "forever", "--json"), "the end")
+    assert final_status(hadoop, application) == "KILLED"
+    client.drop_database("mrjs")

@@ -67,6 +67,13 @@ def test_parts_become_one_array_that_replaces_a_private_file(hadoop, root, run):
     assert re.fullmatch(rb"Found 1 items\n-rw-r----- .*\n", hadoop.fs("-ls", f"{root}/replaced"))
 
 
+def test_gzipped_bson_goes_out_and_in(root, run):
+    output = f"{root}/copy.bson.gz"
+    script = "function map(key, doc) { emit(doc.n, {n: doc.n}); }"
+    run(script, [{"n": n} for n in range(6)], output=output, splits=2)
+    assert [record["n"] for record in run(script, output)] == [*range(6)]
+
+
 def test_hadoop_reads_and_writes_hdfs(hadoop, root, run):
     script = "function map(key, doc) { emit(doc.n, 1); }"
     output = f"{root}/from-hadoop.jsonl"

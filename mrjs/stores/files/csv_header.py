@@ -37,10 +37,13 @@ class Header(NamedTuple):
     #: A sample of the rows below.
     body: list[Row]
 
-    def fit(self) -> tuple[bool, float]:
-        """How well the delimiter explains the lines. A name seldom holds a tab."""
+    def fit(self, earliest: int) -> tuple[bool, float]:
+        """How well the delimiter explains the lines, given the first line that could be a header.
+
+        A name seldom holds a tab, but a cell further down may.
+        """
         alike = sum(len(self.row.cells) <= row.width <= self.row.width for row in self.body)
-        return self.delimiter == "\t", (alike + 1) / (len(self.body) + 1)
+        return self.delimiter == "\t" and self.row.start == earliest, (alike + 1) / (len(self.body) + 1)
 
     def has_names(self) -> bool:
         return not all(map(_NUMBER.fullmatch, self.row.cells))
@@ -86,8 +89,9 @@ def find_header(lines: list[str], delimiters: str, usual: str) -> Header | None:
         if rows := _rows(lines, delimiter):
             titles = _count_titles(rows)
             headers[delimiter] = Header(delimiter, rows[titles], rows[titles + 1 :])
-    tables = (header for header in headers.values() if len(header.row.cells) > 1)
-    return max(tables, key=Header.fit, default=headers.get(usual))
+    tables = [header for header in headers.values() if len(header.row.cells) > 1]
+    earliest = min((header.row.start for header in tables), default=0)
+    return max(tables, key=lambda header: header.fit(earliest), default=headers.get(usual))
 
 
 def _rows(lines: list[str], delimiter: str) -> list[Row]:
