@@ -43,7 +43,9 @@ class Header(NamedTuple):
         A name seldom holds a tab, but a cell further down may.
         """
         alike = sum(len(self.row.cells) <= row.width <= self.row.width for row in self.body)
-        return self.delimiter == "\t" and self.row.start == earliest, (alike + 1) / (len(self.body) + 1)
+        return self.delimiter == "\t" and self.row.start == earliest, (alike + 1) / (
+            len(self.body) + 1
+        )
 
     def has_names(self) -> bool:
         return not all(map(_NUMBER.fullmatch, self.row.cells))
