@@ -1,6 +1,7 @@
 """Fixtures for every test: a real mongod, a fresh database and both engines."""
 
 import os
+import signal
 import uuid
 
 import pytest
@@ -15,6 +16,8 @@ CANONICAL = json_util.CANONICAL_JSON_OPTIONS
 
 # A developer's own server must never be the default of a test or of a command that it starts.
 os.environ.pop("MONGODB_URI", None)
+# A shell's background jobs ignore Ctrl-C, and the commands that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "repeatable",
