@@ -37,15 +37,14 @@ class Header(NamedTuple):
     #: A sample of the rows below.
     body: list[Row]
 
-    def fit(self, earliest: int) -> tuple[bool, float]:
+    def fit(self, earliest: int) -> tuple[bool, float, int]:
         """How well the delimiter explains the lines, given the first line that could be a header.
 
         A name seldom holds a tab, but a cell further down may.
         """
         alike = sum(len(self.row.cells) <= row.width <= self.row.width for row in self.body)
-        return self.delimiter == "\t" and self.row.start == earliest, (alike + 1) / (
-            len(self.body) + 1
-        )
+        is_tabbed = self.delimiter == "\t" and self.row.start == earliest
+        return is_tabbed, (alike + 1) / (len(self.body) + 1), -self.row.start
 
     def has_names(self) -> bool:
         return not all(map(_NUMBER.fullmatch, self.row.cells))
