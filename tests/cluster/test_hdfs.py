@@ -98,9 +98,7 @@ def test_a_file_that_is_cut_short_is_an_error(hadoop, root):
 
 
 def test_the_old_file_survives_a_failure_to_publish(hadoop, root):
-    sink = open_sink(
-        f"{root}/kept/out.jsonl", uri=None, mode=None, json_format="relaxed", sources=[]
-    )
+    sink = open_sink(f"{root}/kept/out.jsonl", uri=None, mode=None, json_format="relaxed")
     sink.prepare()
     sink.seal()
     hadoop.fs("-rm", "-skipTrash", f"{root}/kept/.mrjs-*/*")
