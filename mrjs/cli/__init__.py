@@ -19,8 +19,9 @@ def main() -> NoReturn:
     # Start-up makes many objects and next to no garbage.
     gc.set_threshold(100_000)
     code = _run(sys.argv[1:])
+    # The outcome is settled, so an interrupt now only cuts the closing short.
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_DFL)
+        signal.signal(number, lambda *_: os._exit(code))
     if mongo := sys.modules.get("mrjs.stores.mongo.connection"):
         mongo.close_clients()
     # An orderly exit would wait up to half a second for PyMongo's threads to wake.
