@@ -35,6 +35,8 @@ _FLAGS = (
 _RESULT, _WAKE = 1, 2
 _BEATS, _CODE, _LENGTH = 0, 1, 2
 _HEADER = 16
+#: Where the bodies start: see bridge.js.
+_REQUEST, _REPLY = 24, 23
 #: What a process may take besides the heap: batches, sort buffers and compiled code.
 _OVERHEAD = 512 << 20
 _CANCEL_SECONDS = 3
@@ -59,11 +61,10 @@ class V8:
             self._dll, self._id, None, _objects.ObjectFactoryImpl(), itertools.count()
         )
         self._memory = self._context.eval(
-            f"(globalThis.__bridge = {{memory: new SharedArrayBuffer({_HEADER + 1 + PIECE})}})"
-            ".memory"
+            f"(globalThis.__bridge = {{memory: new SharedArrayBuffer({_REQUEST + PIECE})}}).memory"
         )
         self._header = self._memory[:_HEADER].cast("i")
-        self._body = self._memory[_HEADER:]
+        self._request, self._reply = self._memory[_REQUEST:], self._memory[_REPLY:]
         wake = self._context._wrap_raw_handle(self._dll.mr_make_js_callback(self._id, _WAKE))
         self._context.eval("__bridge")["wake"] = self._context._value_handle_to_python(wake)
         self._ceiling = _peak_memory() + self._heap + _OVERHEAD
@@ -79,10 +80,10 @@ class V8:
 
     def _exchange(self) -> None:
         status, piece = self._channel.exchange(
-            self._header[_CODE], self._body[: self._header[_LENGTH]]
+            self._header[_CODE], self._request[: self._header[_LENGTH]]
         )
-        self._body[:1] = status
-        self._body[1 : 1 + len(piece)] = piece
+        self._reply[:1] = status
+        self._reply[1 : 1 + len(piece)] = piece
         self._header[_LENGTH] = 1 + len(piece)
 
     def load_runtime(self, source: str) -> None:

@@ -15,14 +15,17 @@ function sharedMemory() {
   const { wake, memory } = global.__bridge;
   const [BEATS, CODE, LENGTH] = [0, 1, 2];
   const header = new Int32Array(memory, 0, 4);
-  const body = new Uint8Array(memory, header.byteLength);
+  // Shared memory is copied a byte at a time unless both ends are aligned. A reply has one byte
+  // of status, and then its content.
+  const request = new Uint8Array(memory, 24);
+  const reply = new Uint8Array(memory, 23);
   return {
     exchange(code, piece) {
       header[CODE] = code;
       header[LENGTH] = piece.length;
-      body.set(piece);
+      request.set(piece);
       wake();
-      return body.subarray(0, header[LENGTH]);
+      return reply.subarray(0, header[LENGTH]);
     },
     beat() {
       header[BEATS]++;

@@ -38,6 +38,7 @@ export function leave() {
 
 /** @type {Error | null} A promise's callback runs between calls, and swallows what it throws. */
 let stray = null;
+let emitting = false;
 
 export function checkStrayEmits() {
   if (stray !== null) throw stray;
@@ -53,7 +54,13 @@ export function emit(key, value) {
     if (call.caller === null) stray ??= error;
     throw error;
   }
-  call.target.emit(key, value);
+  if (emitting) throw new Error("emit cannot be called by a getter of what is being emitted");
+  emitting = true;
+  try {
+    call.target.emit(key, value);
+  } finally {
+    emitting = false;
+  }
   call.emits++;
 }
 

@@ -8,8 +8,8 @@ import { sortKey } from "../bson/order.js";
 import { copied, isDocument, snapshot } from "../bson/values.js";
 import { ask } from "../host.js";
 import { MONGODB } from "../settings.js";
-import { Table } from "../shuffle/table.js";
 import { cursorOver } from "./streams.js";
+import { Table } from "./table.js";
 
 const MAX_KEYS = 2000;
 const MAX_BYTES = 4 << 20;
@@ -54,8 +54,8 @@ export class StoredReducer {
       if (MONGODB) addServerRecord(table.find(record._id), record);
       else if (ownsField.call(record, "key")) addRecord(table.find(record.key), record);
     }
-    for (const { key, values, combined } of groups) {
-      if (combined > 0) this.reducer.apply(key, cursorOver(values), this.under(key));
+    for (const { key, values, old } of groups) {
+      if (old > 0) this.reducer.apply(key, cursorOver(values), this.under(key));
       else for (const value of values) this.output.emit(key, value);
     }
   }
@@ -79,7 +79,7 @@ export class StoredReducer {
 
 /**
  * Undoes what records/output.js did to the value.
- * @param {import("../shuffle/table.js").Group} group
+ * @param {import("./table.js").Group} group
  * @param {any} record
  */
 function addRecord(group, record) {
@@ -99,17 +99,17 @@ function addRecord(group, record) {
       delete value[kept];
     }
   }
-  group.values.splice(group.combined++, 0, value);
+  group.values.splice(group.old++, 0, value);
 }
 
 /**
- * @param {import("../shuffle/table.js").Group} group
+ * @param {import("./table.js").Group} group
  * @param {any} record
  */
 function addServerRecord(group, record) {
   // The stored value must come first, and the server's reducer reverses what it is given.
   group.values.push(record.value);
-  group.combined++;
+  group.old++;
   // The key keeps the type that it is stored with.
   const isInt32 = record[HINTS]?.ints?._id !== undefined;
   group.key = isInt32 ? new NumberInt(record._id) : record._id;

@@ -1,33 +1,54 @@
 // Holds a map task's emits, combines them, and writes them as lines when memory is short.
 
 import { bridge } from "../bridge.js";
+import { KeyIndex } from "../bson/key_index.js";
 import { copied, snapshot } from "../bson/values.js";
 import { cursorOver } from "../script/streams.js";
 import { settings } from "../settings.js";
 import { LineWriter } from "./lines.js";
-import { Table } from "./table.js";
-import { combinedOnTrial } from "./trial.js";
+import { Pile } from "./pile.js";
+import { combineOnTrial } from "./trial.js";
 
-/** @typedef {import("./table.js").Group} Group */
+/** @typedef {import("../script/reducer.js").Reducer} Reducer */
 
-/**
- * New values are combined this many at a time. The results meet once more, at the flush, so a
- * combiner that shrinks nothing costs linear time. A trial combines only at the flush.
- */
-const BATCH = settings.trial ? -1 : 128;
+/** With this many values a key is busy: its next ones are soon combined, so they stay objects. */
+const BUSY = 32;
+/** A busy key's values are combined this many at a time. */
+const BATCH = 128;
+const BYTES_FOR_A_KEY = 40;
+
+/** The latest values of a busy key. They follow those that it has in the pile. */
+class Batch {
+  /** @param {number} number */
+  constructor(number) {
+    this.number = number;
+    /** @type {any[]} */
+    this.values = [];
+    /** Roughly the heap that they take. */
+    this.bytes = 0;
+  }
+}
 
 export class Grouper {
-  /** @param {import("../script/reducer.js").Reducer | null} combiner */
+  /** @param {Reducer | null} combiner */
   constructor(combiner) {
     this.combiner = combiner;
-    this.table = new Table();
+    this.batching = combiner !== null && !settings.trial;
     this.lines = new LineWriter();
-    /** @type {Group[]} */
+    this.pile = new Pile();
+    this.index = new KeyIndex();
+    /** @type {any[]} */
+    this.keys = [];
+    /** @type {(Batch | null)[]} */
+    this.batches = [];
+    /** @type {Batch[]} */
     this.ripe = [];
-    this.combined = { emit: this.keep.bind(this) };
-    /** Roughly the heap that the table takes. */
-    this.bytes = 0;
-    this.budget = settings.memory / (combiner ? 8 : 32);
+    this.keyBytes = 0;
+    this.batchBytes = 0;
+    /** For the values. Keys may take twice as much. Places in a pile must fit in 31 bits. */
+    this.budget = Math.min(settings.memory / 32, 2 ** 27);
+    /** @type {import("../script/calls.js").Target} Takes the combiner's emits. */
+    this.combined = { emit: (key, value) => this.pile.add(this.numberOf(key), value) };
   }
 
   /**
@@ -35,69 +56,96 @@ export class Grouper {
    * @param {any} value
    */
   emit(key, value) {
-    copied.bytes = 0;
-    const copy = snapshot(value);
-    const size = copied.bytes;
-    const group = this.table.find(key);
-    group.bytes += size;
-    this.bytes += copied.bytes;
-    if (group.values.push(copy) - group.combined === BATCH && this.combiner) this.ripe.push(group);
+    const number = this.numberOf(key);
+    if (this.batching && this.pile.count(number) >= BUSY) {
+      const batch = (this.batches[number] ??= new Batch(number));
+      copied.bytes = 0;
+      if (batch.values.push(snapshot(value)) === BATCH) this.ripe.push(batch);
+      batch.bytes += copied.bytes;
+      this.batchBytes += copied.bytes;
+    } else {
+      this.pile.add(number, value);
+    }
     // Sloppy scripts share variables between functions, so combine never runs inside map.
-    if (this.bytes > this.budget * 2) this.write(false);
+    if (this.exceeds(2) || this.keyBytes > this.budget * 4) this.write(false);
   }
 
-  /**
-   * Takes an emit from the combiner.
-   * @param {any} key
-   * @param {any} value
-   */
-  keep(key, value) {
+  /** @param {any} key */
+  numberOf(key) {
     copied.bytes = 0;
-    const copy = snapshot(value);
-    const group = this.table.find(key);
-    this.bytes += copied.bytes;
-    if (group.combined === group.values.length) group.values.push(copy);
-    else group.values.splice(group.combined, 0, copy);
-    group.combined++;
+    const number = this.index.numberOf(key, true);
+    if (number === this.keys.length) {
+      this.keys.push(snapshot(key));
+      this.batches.push(null);
+      this.keyBytes += copied.bytes + BYTES_FOR_A_KEY;
+    }
+    return number;
+  }
+
+  /** @param {number} share Of the budget. */
+  exceeds(share) {
+    return this.pile.bytes.length + this.batchBytes > this.budget * share;
   }
 
   /** Called between calls of the script. */
   settle() {
-    while (this.ripe.length > 0) this.combine(/** @type {Group} */ (this.ripe.pop()));
-    if (this.bytes > this.budget) this.flush();
-  }
-
-  /** @param {Group} group */
-  combine(group) {
-    const values = group.values.splice(group.combined);
-    this.bytes -= group.bytes;
-    group.bytes = 0;
-    this.combiner?.apply(group.key, cursorOver(values), this.combined);
+    while (this.ripe.length > 0) {
+      const batch = /** @type {Batch} */ (this.ripe.pop());
+      this.combiner?.apply(this.keys[batch.number], cursorOver(this.take(batch)), this.combined);
+    }
+    if (this.keyBytes > this.budget * 2) this.flush();
+    if (!this.exceeds(1)) return;
+    this.combineAll();
+    // Otherwise a combiner that shrinks nothing would see the same values again and again.
+    if (this.exceeds(0.5)) this.write(true);
   }
 
   flush() {
-    if (this.combiner && settings.trial) this.table = combinedOnTrial(this.table, this.combiner);
-    else if (this.combiner) this.combineAll();
+    this.combineAll();
     this.write(true);
   }
 
-  combineAll() {
-    for (const group of this.table.groups.slice()) {
-      if (group.values.length < 2) continue;
-      group.combined = 0;
-      this.combine(group);
+  /** @param {Batch} batch */
+  take(batch) {
+    const values = batch.values;
+    this.batchBytes -= batch.bytes;
+    batch.values = [];
+    batch.bytes = 0;
+    return values;
+  }
+
+  /**
+   * Hands over all that is held, one key at a time. What the visitor emits is held anew.
+   * @param {(number: number, values: import("./elements.js").Elements) => void} visit
+   */
+  drain(visit) {
+    for (const batch of this.batches) {
+      if (batch !== null) for (const value of this.take(batch)) this.pile.add(batch.number, value);
     }
+    this.ripe.length = 0;
+    this.pile.drain(visit);
+  }
+
+  combineAll() {
+    const combiner = this.combiner;
+    if (combiner === null) return;
+    if (settings.trial) return combineOnTrial(this, combiner);
+    this.drain((number, values) => {
+      if (values.hasSeveral()) combiner.apply(this.keys[number], values, this.combined);
+      else this.pile.addEncoded(number, values);
+    });
   }
 
   /** @param {boolean} betweenCalls Inside a call, the time that this takes is the script's. */
   write(betweenCalls) {
-    const { groups } = this.table;
-    this.table = new Table();
-    this.ripe.length = this.bytes = 0;
-    for (const group of groups) {
+    this.drain((number, values) => {
       if (betweenCalls) bridge.beat();
-      this.lines.group(group.key, group.values);
-    }
+      this.lines.group(this.keys[number], values);
+    });
     this.lines.flush();
+    this.index = new KeyIndex();
+    this.keys = [];
+    this.batches = [];
+    this.keyBytes = 0;
   }
 }

@@ -1,21 +1,17 @@
 // Sorted lines as groups: each key with a cursor over its values.
 
-import { readValue } from "../bson/decode.js";
 import { Reader } from "../bson/shapes.js";
-import { DOCUMENT } from "../bson/tags.js";
-import { skipValue } from "../bson/walk.js";
 import { settings } from "../settings.js";
+import { Elements, skipElement } from "./elements.js";
 import { LineReader } from "./lines.js";
 
 export class Groups {
   constructor() {
     this.lines = new LineReader();
     this.keys = new Reader();
-    this.values = new Reader();
+    this.values = new Elements(this.lines.payload);
     /** @type {any} */
     this.key = null;
-    /** The next element of the current line's payload. */
-    this.at = 0;
     this.bytes = 0;
     this.open = false;
   }
@@ -26,36 +22,31 @@ export class Groups {
     if (this.open) while (lines.continues()) lines.read();
     this.open = lines.hasLine();
     if (!this.open) return false;
-    lines.read();
-    this.at = 0;
-    this.bytes = lines.payload.length;
-    this.key = this.take(this.keys);
+    this.bytes = 0;
+    this.readLine();
+    this.key = this.values.next(this.keys);
     return true;
   }
 
-  /** @param {Reader} reader */
-  take(reader) {
-    const payload = this.lines.payload;
-    const type = payload.array[this.at];
-    const from = this.at + 2;
-    this.at = skipValue(payload, type, from);
-    return type === DOCUMENT ? reader.document(payload, from) : readValue(payload, type, from);
+  readLine() {
+    const { lines, values } = this;
+    lines.read();
+    values.at = 0;
+    values.end = lines.payload.length;
+    this.bytes += values.end;
   }
 
   hasNext() {
-    const lines = this.lines;
-    if (this.at < lines.payload.length) return true;
+    if (this.values.hasNext()) return true;
+    this.open &&= this.lines.continues();
     if (!this.open) return false;
-    this.open = lines.continues();
-    if (!this.open) return false;
-    lines.read();
-    this.at = skipValue(lines.payload, lines.payload.array[0], 2);
-    this.bytes += lines.payload.length;
+    this.readLine();
+    this.values.at = skipElement(this.lines.payload, 0);
     return true;
   }
 
   next() {
-    return this.take(this.values);
+    return this.values.next();
   }
 
   rest() {

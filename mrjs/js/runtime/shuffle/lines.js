@@ -28,16 +28,15 @@ export class LineWriter {
 
   /**
    * @param {any} key
-   * @param {any[]} values
+   * @param {import("./elements.js").Elements} values
    */
   group(key, values) {
     const payload = this.payload;
     this.key.length = 0;
     writeSortKey(this.key, key);
-    for (let i = 0; i < values.length; ) {
+    while (values.hasNext()) {
       payload.element("", key);
-      const full = payload.length + LINE_BYTES;
-      while (i < values.length && payload.length < full) payload.element("", values[i++]);
+      values.copySome(payload, LINE_BYTES);
       this.line();
     }
   }

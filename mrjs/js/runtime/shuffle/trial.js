@@ -1,10 +1,8 @@
 // For `mrjs check`: combines a task's emits never, once or often. Values keep their order.
 
-import { snapshot } from "../bson/values.js";
 import { tallies } from "../counts.js";
 import { cursorOver } from "../script/streams.js";
 import { settings } from "../settings.js";
-import { Table } from "./table.js";
 
 /**
  * For each pass, the sizes of the parts that a group is cut into, over and over. A negative size
@@ -22,32 +20,23 @@ const PASSES = {
 };
 
 /**
- * @param {Table} table
+ * @param {import("./grouper.js").Grouper} grouper
  * @param {import("../script/reducer.js").Reducer} combiner
  */
-export function combinedOnTrial(table, combiner) {
-  const shared = table.groups.filter((group) => group.values.length > 1).length;
+export function combineOnTrial(grouper, combiner) {
+  const shared = grouper.keys.filter((_, number) => grouper.pile.count(number) > 1).length;
   tallies.set("shared", (tallies.get("shared") ?? 0) + shared);
-  return PASSES[settings.trial].reduce((last, sizes) => pass(last, combiner, sizes), table);
-}
-
-/**
- * @param {Table} table
- * @param {import("../script/reducer.js").Reducer} combiner
- * @param {number[]} sizes
- */
-function pass(table, combiner, sizes) {
-  const next = new Table();
-  /** @type {import("../script/calls.js").Target} */
-  const target = { emit: (key, value) => next.find(key).values.push(snapshot(value)) };
-  for (const { key, values } of table.groups) {
-    for (let at = 0, i = 0; at < values.length; i++) {
-      const size = sizes[i % sizes.length];
-      const part = values.slice(at, at + Math.abs(size));
-      at += part.length;
-      if (size > 0) combiner.apply(key, cursorOver(part), target);
-      else for (const value of part) target.emit(key, value);
-    }
+  for (const sizes of PASSES[settings.trial]) {
+    grouper.drain((number, cursor) => {
+      const key = grouper.keys[number];
+      const values = cursor.rest();
+      for (let at = 0, i = 0; at < values.length; i++) {
+        const size = sizes[i % sizes.length];
+        const part = values.slice(at, at + Math.abs(size));
+        at += part.length;
+        if (size > 0) combiner.apply(key, cursorOver(part), grouper.combined);
+        else for (const value of part) grouper.combined.emit(key, value);
+      }
+    });
   }
-  return next;
 }

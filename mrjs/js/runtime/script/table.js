@@ -1,4 +1,4 @@
-// Emitted values, grouped by key in memory.
+// Results and stored values, grouped by key in memory.
 
 import { KeyIndex } from "../bson/key_index.js";
 import { copied, snapshot } from "../bson/values.js";
@@ -9,10 +9,8 @@ export class Group {
     this.key = key;
     /** @type {any[]} */
     this.values = [];
-    /** How many of the first values came from the combiner. */
-    this.combined = 0;
-    /** Roughly the heap that the other values take. */
-    this.bytes = 0;
+    /** How many of the values were stored. */
+    this.old = 0;
   }
 }
 
