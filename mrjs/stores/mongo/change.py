@@ -1,6 +1,6 @@
 """What publishing does to one collection. Any part of it can be repeated."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
@@ -8,9 +8,10 @@ from uuid import UUID
 from bson import ObjectId
 from bson.raw_bson import RawBSONDocument
 from pymongo.database import Database
+from pymongo.errors import DuplicateKeyError
 
 from mrjs.stores.mongo.cursor import read_cursor
-from mrjs.stores.mongo.operations import copy_into
+from mrjs.stores.mongo.operations import copy_into, insert_into
 from mrjs.stores.mongo.raw import RAW, document_of
 from mrjs.stores.mongo.staging import rename
 
@@ -35,6 +36,8 @@ class Change:
     oldest: ObjectId | None = None
     #: Whether to delete the replaced records first, because they trade values of a unique index.
     vacate: bool = False
+    #: Whether the target has none of the staged `_id`s.
+    all_new: bool = False
 
     def apply(self, database: Database[Any]) -> None:
         if self.swap:
@@ -47,7 +50,13 @@ class Change:
         if self.vacate:
             self._delete(database, self.staged, {})
         # A unique index may allow one order and not another, so keep to the rehearsal's.
-        copy_into(database[self.staged], [{"$sort": {"_id": 1}}], self.target, self.tag)
+        copying = database[self.staged], [{"$sort": {"_id": 1}}], self.target, self.tag
+        if self.all_new:
+            # Inserting takes a sixth of the time, and fails if an earlier try has begun.
+            with suppress(DuplicateKeyError):
+                insert_into(*copying)
+                return
+        copy_into(*copying)
 
     def _delete(self, database: Database[Any], listed: str, condition: dict[str, Any]) -> None:
         query = {"filter": condition, "projection": {"_id": 1}}

@@ -163,6 +163,7 @@ class CollectionSink(Sink):
             # Otherwise, a target that appears at the last moment must make the rename fail.
             drop_target=self._mode == "replace" or found is not None,
             oldest=oldest,
+            all_new=self._mode == "append",
         )
         blending = Blending(database, change, self._options)
         if self._mode == "reduce" and key != "_id":
