@@ -1,12 +1,12 @@
 """Two ways to carry on after a lost cursor, with no document missed or repeated."""
 
-import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from itertools import takewhile
 from typing import Any
 
 from bson.raw_bson import RawBSONDocument
+from xxhash import xxh3_64_intdigest
 
 from mrjs.errors import StoreError
 from mrjs.stores.base import Buffer
@@ -77,14 +77,14 @@ class Replay(Bookmark):
 
     def unread(self, batches: Iterator[Buffer]) -> Iterator[Buffer]:
         for checksum in self._checksums:
-            if zlib.crc32(next(batches, b"")) != checksum:
+            if xxh3_64_intdigest(next(batches, b"")) != checksum:
                 raise StoreError(
                     f"The cursor on {self._name} was lost, and the read cannot go on: the "
                     "documents already read have since changed, or come in another order. "
                     "Run the job again."
                 )
         for batch in batches:
-            self._checksums.append(zlib.crc32(batch))
+            self._checksums.append(xxh3_64_intdigest(batch))
             yield batch
 
 
