@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NoReturn
 
 from mrjs.cli.parser import parse
@@ -18,12 +19,12 @@ PIPE_CLOSED = 128 + signal.SIGPIPE
 def main() -> NoReturn:
     # Start-up makes many objects and next to no garbage.
     gc.set_threshold(100_000)
-    code = _run(sys.argv[1:])
-    # The outcome is settled, so an interrupt now only cuts the closing short.
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: os._exit(code))
-    if mongo := sys.modules.get("mrjs.stores.mongo.connection"):
-        mongo.close_clients()
+    code = INTERRUPTED
+    # Once the run has unwound, a further interrupt only cuts the closing short.
+    with suppress(KeyboardInterrupt):
+        code = _run(sys.argv[1:])
+        if mongo := sys.modules.get("mrjs.stores.mongo.connection"):
+            mongo.close_clients()
     # An orderly exit would wait up to half a second for PyMongo's threads to wake.
     os._exit(code)
 
