@@ -10,18 +10,20 @@ import sys
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from bson import Code, json_util
 from pymongo import MongoClient
 
 from benchmarks.cases import PRODUCTS, Case
-from benchmarks.pipelines import PIPELINES
+from benchmarks.pipelines import FASTER_ON_THE_CLASSIC_ENGINE, PIPELINES
 from mrjs.stores.mongo.cursor import read_cursor
 from scripts import ROOT
 from scripts.news import Document
 
 OUTPUT_DATABASE = "reports"
+_ENGINE = "internalQueryFrameworkControl"
 MRJS = str(Path(sys.executable).with_name("mrjs"))
 
 
@@ -90,7 +92,12 @@ def _run_node(case: Case, server: Server, output: str) -> None:
 
 def _run_pipeline(case: Case, server: Server, output: str) -> None:
     stages = [*PIPELINES[case.name], {"$out": {"db": OUTPUT_DATABASE, "coll": output}}]
+    engine = partial(server.client.admin.command, "setParameter", 1)
+    default = server.client.admin.command({"getParameter": 1, _ENGINE: 1})[_ENGINE]
+    if case.name in FASTER_ON_THE_CLASSIC_ENGINE:
+        engine(**{_ENGINE: "forceClassicEngine"})
     server.client[case.data.database][case.data.collection].aggregate(stages)
+    engine(**{_ENGINE: default})
 
 
 def _scan(case: Case, server: Server, _: str) -> None:

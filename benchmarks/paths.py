@@ -23,9 +23,9 @@ _FORMATS = ("jsonl", "json", "jsonl.gz", "bson", "csv", "tsv")
 _API = "import sys, mrjs; sum(1 for _ in mrjs.run(sys.argv[1], input=sys.argv[2]))"
 
 
-def _paths(source: str, folder: Path) -> Iterator[tuple[str, list[object]]]:
+def _paths(data: Dataset, folder: Path) -> Iterator[tuple[str, list[object]]]:
     """In an order in which each finds what it reads."""
-    out = f"{OUTPUT_DATABASE}.{source.partition('.')[2]}"
+    source, out = data.namespace, f"{OUTPUT_DATABASE}.{data.collection}"
 
     def run(job: object, *flags: object, source: object = source) -> list[object]:
         return [MRJS, "run", job, "--input", source, *flags]
@@ -41,6 +41,8 @@ def _paths(source: str, folder: Path) -> Iterator[tuple[str, list[object]]]:
     for ending in _FORMATS:
         yield f"write .{ending}", run(_STEPS / "map.js", "--output", folder / f"a.{ending}")
         yield f"read .{ending} and sum", run(_SUM, source=folder / f"a.{ending}")
+    _write_arff(folder / "a.arff", data.count)
+    yield "read .arff and sum", run(_SUM, source=folder / "a.arff")
     yield "sum a collection", run(_SUM)
     yield "sum on dukpy", run(_SUM, "--engine", "dukpy")
     yield "sum one group as a stream", run(_STEPS / "stream.js")
@@ -50,6 +52,15 @@ def _paths(source: str, folder: Path) -> Iterator[tuple[str, list[object]]]:
             f"a fifteenth as many keys, `{mode}`",
             run(_KEYS, "--output", f"{out}_keys", "--mode", mode),
         )
+
+
+def _write_arff(path: Path, count: int) -> None:
+    """mrjs reads this format, but does not write it."""
+    kinds = dict.fromkeys(["customer", "sku", "status"], "string")
+    kinds |= {"quantity": "integer", "price": "numeric"}
+    header = ["@relation orders", *(f"@attribute {n} {kind}" for n, kind in kinds.items()), "@data"]
+    rows = (",".join(str(order[name]) for name in kinds) for order in orders.orders(count))
+    path.write_text("\n".join([*header, *rows, ""]), encoding="ascii")
 
 
 def _peak(*words: object) -> str:
@@ -93,7 +104,7 @@ def main() -> None:
         row("Path", *(f"{data.count:,} orders" for data in sizes))
         row("---", "--:", "--:")
         folders = Path(small), Path(large)
-        for both in zip(*map(_paths, (data.namespace for data in sizes), folders), strict=True):
+        for both in zip(*map(_paths, sizes, folders), strict=True):
             if only in both[0][0]:
                 row(both[0][0], *(f"{seconds(partial(command, *words)):.2f}" for _, words in both))
         if not only:

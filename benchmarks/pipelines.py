@@ -4,6 +4,9 @@ from typing import Any
 
 _SPENT = {"$multiply": ["$quantity", "$price"]}
 
+#: The server's default engine takes four to six times as long over these as its classic one.
+FASTER_ON_THE_CLASSIC_ENGINE = {"customers", "join", "median"}
+
 
 def _nearest_ten(field: str) -> dict[str, Any]:
     # $round would take halves to the even side, and JavaScript takes them up.
