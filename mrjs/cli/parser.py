@@ -17,6 +17,7 @@ from mrjs.cli.commands import (
     schema,
     status,
     submit,
+    types,
 )
 from mrjs.errors import UsageError, did_you_mean
 
@@ -45,6 +46,7 @@ COMMANDS: dict[str, Command] = {
     "remove": remove,
     "bundle": bundle,
     "schema": schema,
+    "types": types,
 }
 
 
