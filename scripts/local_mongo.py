@@ -28,7 +28,7 @@ def start() -> None:
     server = mongo.Server(DIRECTORY, port=_chosen_port())
     server.start(detach=True)
     URI_FILE.write_text(server.uri)
-    _load_fixtures(server.uri)
+    load_fixtures(server.uri)
     print(f"MongoDB is running at {server.uri}, with news.docs and news.sources loaded.")
     if server.port != DEFAULT_PORT:
         print(f"To use it: export MONGODB_URI={server.uri}")
@@ -55,7 +55,7 @@ def _chosen_port() -> int:
     return int(text)
 
 
-def _load_fixtures(uri: str) -> None:
+def load_fixtures(uri: str) -> None:
     client: MongoClient[dict[str, Any]]
     with MongoClient(uri) as client:
         for name, file in COLLECTIONS.items():
