@@ -25,6 +25,17 @@ _FAILED_ATTEMPT = re.compile(r"Task Id : (\S+), Status : FAILED")
 _TROUBLE = re.compile(r"ERROR|Error|Exception|failed|denied")
 _PRIVATE = "fs.permissions.umask-mode=077"
 _YARN = "org.apache.hadoop.yarn.client.cli.ApplicationCLI"
+#: With other values, from the site or from mrjob.conf, Hadoop would drop or change lines.
+_FIXED = {
+    "mapreduce.input.lineinputformat.linespermap": 1,
+    "mapreduce.input.linerecordreader.line.maxlength": 2**31 - 1,
+    "mapreduce.map.failures.maxpercent": 0,
+    "mapreduce.reduce.failures.maxpercent": 0,
+    "mapreduce.map.skip.maxrecords": 0,
+    "mapreduce.reduce.skip.maxgroups": 0,
+    "mapreduce.output.fileoutputformat.compress": "false",
+    "stream.non.zero.exit.is.failure": "true",
+}
 
 
 class HadoopRunner(load("mrjob.hadoop").HadoopJobRunner):  # type: ignore[misc]
@@ -60,17 +71,18 @@ class HadoopRunner(load("mrjob.hadoop").HadoopJobRunner):  # type: ignore[misc]
     def _jobconf_for_step(self, step_num: int) -> dict[str, Any]:
         settings = {
             "mapreduce.job.name": re.sub(r"[^\w .-]", "_", f"mrjs {self._title}"),
-            "mapreduce.input.lineinputformat.linespermap": 1,
             **dict([_PRIVATE.split("=")]),
             **super()._jobconf_for_step(step_num),
+            **self._sort_values_jobconf(),
+            **_FIXED,
         }
         if step_num + 1 < len(self._plan.legs):
             wanted = cluster.reducers(self._plan, step_num + 1)
-            if self._plan.legs[step_num + 1].tasks or "mapreduce.job.reduces" not in settings:
+            given = str(settings.get("mapreduce.job.reduces", "")).lstrip("0").isdecimal()
+            if self._plan.legs[step_num + 1].tasks or not given:
                 settings["mapreduce.job.reduces"] = wanted
         else:
             settings["mapreduce.job.reduces"] = 0
-        settings["mapreduce.output.fileoutputformat.compress"] = "false"
         return settings
 
     def _run(self) -> None:

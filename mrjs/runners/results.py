@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import orjson
 
-from mrjs.errors import ScriptError
+from mrjs.errors import JobError, ScriptError
 from mrjs.job.spec import Job
 from mrjs.report import LogEntry, Summary
 from mrjs.runners.monitor import Monitor
@@ -33,6 +33,11 @@ def collect(
             total.update(part)
         for entry in report["logs"]:
             monitor.log(LogEntry(*entry))
+    if (ended := tasks[plan.legs[0].name]) != len(plan.readings):
+        raise JobError(
+            f"The runner reported success, but gave the results of {ended} map tasks out of "
+            f"{len(plan.readings)}. Look for a setting of the cluster that lets tasks fail."
+        )
     counts.update(summary.counts)
     summary.counts, summary.tasks = dict(counts), dict(tasks)
     summary.counters = dict(sorted(counters.items()))

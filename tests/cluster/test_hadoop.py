@@ -125,8 +125,8 @@ def test_a_killed_task_a_slow_script_and_a_password(hadoop, start, tmp_path):
             process = start(
                 SLOW,
                 *("--input", "news.docs", "--output", "news.out", "--summary", "summary.json"),
-                *("--splits", 3, "--reducers", 2, "--var", "pause=12000"),
-                *("--", "-D", "mapreduce.task.timeout=9000"),
+                *("--splits", 3, "--reducers", 2, "--var", "pause=20000"),
+                *("--", "-D", "mapreduce.task.timeout=15000"),
                 *("-D", "mapreduce.task.progress-report.interval=500"),
             )
             application = application_of(process)

@@ -1,9 +1,13 @@
 """One job with every kind of step gives the same records on every runner."""
 
+import json
+import subprocess
+import sys
+
 import pytest
 
 import mrjs
-from scripts import FIXTURES
+from scripts import FIXTURES, ROOT
 
 FILES = {
     "job.yaml": """
@@ -47,9 +51,12 @@ FILES = {
 }
 
 
-@pytest.mark.parametrize(
-    ("runner", "words"), [("hadoop", []), ("spark", ["--spark-master", "local-cluster[2,1,1024]"])]
-)
+SPARK = ["--spark-master", "local-cluster[2,1,1024]"]
+# A site may have this, and Hadoop would then skip every line between two steps.
+LOSSY = ["-D", "mapreduce.input.linerecordreader.line.maxlength=10"]
+
+
+@pytest.mark.parametrize(("runner", "words"), [("hadoop", LOSSY), ("spark", SPARK)])
 def test_a_pipeline(hadoop, tmp_path, monkeypatch, runner, words):
     monkeypatch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
     for name, text in FILES.items():
@@ -66,3 +73,21 @@ def test_a_pipeline(hadoop, tmp_path, monkeypatch, runner, words):
     assert 0 < expected[1]["rejected"] == expected[3].count("\n")
     (tmp_path / "rejected.jsonl").unlink()
     assert outcome(runner=runner, runner_args=words) == expected
+
+
+def test_a_submitted_job_on_spark_with_hdfs_files(hadoop, uri, db, monkeypatch):
+    monkeypatch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+    monkeypatch.setenv("MONGODB_URI", uri)
+    script, news = ROOT / "jobs" / "word_count.js", FIXTURES / "news.jsonl"
+    hadoop.fs("-put", news, f"/{db.name}.jsonl")
+
+    def command(*words):
+        return subprocess.check_output([sys.executable, "-m", "mrjs", *words], timeout=300)
+
+    places = "--input", f"hdfs:///{db.name}.jsonl", "--output", f"hdfs:///{db.name}.out.jsonl"
+    command("submit", script, "--title", db.name, *places, "-r", "spark", "--", *SPARK)
+    assert json.loads(command("status", db.name, "--json"))["state"] == "succeeded"
+    found = map(json.loads, hadoop.fs("-cat", f"/{db.name}.out.jsonl").splitlines())
+    assert {record["key"]: record["count"] for record in found} == {
+        record["key"]: record["count"] for record in mrjs.run(script, input=news)
+    }
