@@ -3,7 +3,6 @@
 Every start begins with an empty HDFS. Logs stay in .local/cluster until the next one.
 """
 
-import argparse
 import getpass
 import json
 import os
@@ -11,14 +10,21 @@ import re
 import shutil
 import signal
 import subprocess
-import sys
 import venv
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.request import ProxyHandler, build_opener
 
-from scripts import LOCAL, ROOT, SetupError, hadoop_classes, hadoop_config, hadoop_install
+from scripts import (
+    LOCAL,
+    ROOT,
+    SetupError,
+    hadoop_classes,
+    hadoop_config,
+    hadoop_install,
+    start_or_stop,
+)
 from scripts.hadoop_install import COMMAND, HOME, command
 from scripts.mongo import wait_until
 
@@ -171,15 +177,5 @@ def _running_leaders(pid_files: list[Path]) -> set[int]:
     return {int(pid) for pid in ours if pid in recorded}
 
 
-def main() -> None:
-    actions = {"start": start, "stop": stop}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("action", choices=actions)
-    try:
-        actions[parser.parse_args().action]()
-    except SetupError as error:
-        sys.exit(str(error))
-
-
 if __name__ == "__main__":
-    main()
+    start_or_stop(__doc__, start, stop)

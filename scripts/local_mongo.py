@@ -3,17 +3,15 @@
 Its data stays in .local/server between runs.
 """
 
-import argparse
 import os
 import signal
 import subprocess
-import sys
 from typing import Any
 
 from bson import json_util
 from pymongo import MongoClient
 
-from scripts import FIXTURES, LOCAL, SetupError, mongo
+from scripts import FIXTURES, LOCAL, SetupError, mongo, start_or_stop
 
 DIRECTORY = LOCAL / "server"
 URI_FILE = DIRECTORY / "uri"
@@ -80,15 +78,5 @@ def _is_our_server(pid: int) -> bool:
     return listing.stdout.rstrip().endswith(f"--dbpath {DIRECTORY}")
 
 
-def main() -> None:
-    actions = {"start": start, "stop": stop}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("action", choices=actions)
-    try:
-        actions[parser.parse_args().action]()
-    except SetupError as error:
-        sys.exit(str(error))
-
-
 if __name__ == "__main__":
-    main()
+    start_or_stop(__doc__, start, stop)
