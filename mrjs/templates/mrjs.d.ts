@@ -173,6 +173,7 @@ declare const assert: ((condition: any, message?: string) => void) &
 // The Java classes. No JVM is involved, and there are no others.
 
 declare namespace java.util {
+  // biome-ignore lint/suspicious/noShadowRestrictedNames: it is Java's name.
   class Date extends globalThis.Date {
     constructor(millis?: number);
     before(other: globalThis.Date): boolean;
