@@ -33,6 +33,10 @@ class Sandbox:
     #: Where `readFile` starts a relative path.
     folder: str = ""
 
+    @property
+    def heap_bytes(self) -> int:
+        return self.memory << 20
+
     def __post_init__(self) -> None:
         # A task on a cluster has a working folder of its own.
         if self.allow_read:
@@ -121,9 +125,7 @@ class Engine(Protocol):
     def evaluate(self, expression: str) -> str:
         """Gives the value of an expression that is a string."""
 
+    def check_promises(self) -> None:
+        """Raises if one was rejected and has no handler."""
+
     def close(self) -> None: ...
-
-
-def heap_bytes(sandbox: Sandbox) -> int:
-    """dukpy's heap cannot be made larger."""
-    return min(sandbox.memory, 128 if sandbox.engine == "dukpy" else sandbox.memory) << 20

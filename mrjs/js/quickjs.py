@@ -1,5 +1,6 @@
 """The QuickJS engine, through dukpy, with dukpy's ways into the host closed."""
 
+import ctypes
 import json
 import re
 import signal
@@ -8,8 +9,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import dukpy
+from dukpy import _dukpy
 
-from mrjs.js.engine import TICK, Channel, MemoryLimitError, UncaughtError
+from mrjs.js.engine import TICK, Channel, MemoryLimitError, Sandbox, UncaughtError
+
+#: Room for a value nested 200 deep, and well within the 8 MiB that a thread usually has.
+_STACK_BYTES = 4 << 20
+_OUT_OF_MEMORY = re.compile(r"null$|InternalError: out of memory", re.MULTILINE)
 
 
 class _Interpreter(dukpy.JSInterpreter):  # type: ignore[misc]
@@ -23,13 +29,26 @@ class _Interpreter(dukpy.JSInterpreter):  # type: ignore[misc]
         # `import()` looks along these paths even with no `require`.
         self._loader._paths.clear()
 
+    def set_limits(self, heap: int, stack: int) -> None:
+        """dukpy fixes these at 128 MiB and 1 MiB, but its library exports QuickJS's setters."""
+        pointer = ctypes.POINTER(ctypes.c_void_p)
+        unwrap = ctypes.PYFUNCTYPE(pointer, ctypes.py_object, ctypes.c_char_p)(
+            ("PyCapsule_GetPointer", ctypes.pythonapi)
+        )
+        # The runtime is the first member of the structure that the capsule holds.
+        runtime = unwrap(self._ctx, b"DUKPY_CONTEXT_CAPSULE").contents
+        library = ctypes.CDLL(_dukpy.__file__)
+        library.JS_SetMemoryLimit(runtime, ctypes.c_size_t(heap))
+        library.JS_SetMaxStackSize(runtime, ctypes.c_size_t(stack))
+
 
 class QuickJS:
     frame = re.compile(r"^ +at .*?<dukpy>:(\d+)", re.MULTILINE)
 
-    def __init__(self, channel: Channel) -> None:
+    def __init__(self, channel: Channel, sandbox: Sandbox) -> None:
         self._channel = channel
         self._interpreter = _Interpreter()
+        self._interpreter.set_limits(sandbox.heap_bytes, _STACK_BYTES)
         self._interpreter.export_function("exchange", self._exchange)
         self._interpreter.export_function("beat", channel.beat)
 
@@ -51,7 +70,7 @@ class QuickJS:
             with self._watched():
                 return str(self._interpreter.evaljs(expression))
         except dukpy.JSRuntimeError as error:
-            if str(error).startswith(("null", "InternalError: out of memory")):
+            if _OUT_OF_MEMORY.match(str(error)):
                 raise MemoryLimitError from None
             raise UncaughtError(str(error)) from None
         finally:
@@ -71,6 +90,9 @@ class QuickJS:
             signal.setitimer(signal.ITIMER_REAL, 0)
             signal.signal(signal.SIGALRM, handler)
             signal.setitimer(signal.ITIMER_REAL, *timer)
+
+    def check_promises(self) -> None:
+        """dukpy does this after everything that it evaluates."""
 
     def close(self) -> None:
         del self._interpreter

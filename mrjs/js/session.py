@@ -19,7 +19,6 @@ from mrjs.js.engine import (
     Service,
     TimeLimitError,
     UncaughtError,
-    heap_bytes,
 )
 from mrjs.js.listing import Listing
 
@@ -40,6 +39,10 @@ class Session:
         for source in self._listing.sources():
             with self._explained():
                 self._engine.load_script(source)
+
+    def finish(self) -> None:
+        with self._explained():
+            self._engine.check_promises()
 
     def call(self, command: str, argument: object = None) -> Any:
         """Runs one of the commands in runtime/main.js."""
@@ -71,9 +74,8 @@ class Session:
             raise self.failure({**self._last_call(), "message": problem}, advice) from None
         except MemoryLimitError:
             call = self._last_call()
-            problem = f"out of memory, with {heap_bytes(self._sandbox) >> 20} MiB of heap"
-            more = "raise --memory" if self._sandbox.engine == "v8" else "use --engine v8"
-            advice = f"Keep less in variables, or {more}."
+            problem = f"out of memory, with {self._sandbox.memory} MiB of heap"
+            advice = "Keep less in variables, or raise --memory."
             if call.get("function") == "reduce":
                 advice += " For a large group, set _memoryOptimization = true."
             raise self.failure({**call, "message": problem}, advice) from None
@@ -125,7 +127,7 @@ def open_session(
     locate: Locator = lambda _: None,
 ) -> Iterator[Session]:
     """Starts a context, and runs the scripts' top-level code."""
-    settings = {**settings, "memory": heap_bytes(sandbox), "timezone": sandbox.timezone}
+    settings = {**settings, "memory": sandbox.heap_bytes, "timezone": sandbox.timezone}
     services = {
         **services,
         "settings": lambda _: orjson.dumps(settings),
@@ -142,13 +144,14 @@ def open_session(
         session: Session = Session(engine, sandbox, Listing(scripts), locate)
         session.load_scripts()
         yield session
+        session.finish()
 
 
 def _start_engine(channel: Channel, sandbox: Sandbox) -> Engine:
     if sandbox.engine == "dukpy":
         from mrjs.js.quickjs import QuickJS
 
-        return QuickJS(channel)
+        return QuickJS(channel, sandbox)
     from mrjs.js.v8 import V8
 
     return V8(channel, sandbox)

@@ -21,8 +21,8 @@ from mrjs.js.engine import (
     Sandbox,
     TimeLimitError,
     UncaughtError,
-    heap_bytes,
 )
+from mrjs.js.v8_hooks import Hooks
 from mrjs.js.v8_stack import below_the_next_thread
 
 _FLAGS = (
@@ -52,9 +52,10 @@ class V8:
 
     def __init__(self, channel: Channel, sandbox: Sandbox) -> None:
         self._channel = channel
-        self._heap = heap_bytes(sandbox)
+        self._heap = sandbox.heap_bytes
         self._results: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._dll: Any = _dll.init_mini_racer(flags=_FLAGS, ignore_duplicate_init=True)
+        self._hooks = Hooks(self._dll, self._give_up)
         self._callback = _dll.mr_callback_func(self._called_back)  # type: ignore[arg-type]
         self._id = below_the_next_thread(lambda: self._dll.mr_init_context(self._callback))
         self._context: Any = cast(Any, _context.Context)(
@@ -72,11 +73,16 @@ class V8:
     def _called_back(self, purpose: int, raw: Any) -> None:
         if purpose == _WAKE:
             self._dll.mr_free_value(self._id, raw)
+            self._hooks.install()
             self._exchange()
         elif purpose == _RESULT:
             self._results.put(raw)
         else:
             self._context.handle_callback_from_v8(purpose, raw)
+
+    def _give_up(self) -> None:
+        _STUCK.append(self)
+        self._results.put(None)
 
     def _exchange(self) -> None:
         status, piece = self._channel.exchange(
@@ -109,6 +115,8 @@ class V8:
                 # Promise callbacks run between tasks, where nothing can stop them.
                 _STUCK.append(self)
             raise
+        if self in _STUCK:
+            raise MemoryLimitError
         try:
             value = context._value_handle_to_python(context._wrap_raw_handle(raw))
         except JSOOMException:
@@ -136,8 +144,18 @@ class V8:
                     self._heap = 0
                     raise MemoryLimitError from None
 
+    def check_promises(self) -> None:
+        if self._hooks.unhandled:
+            self.evaluate("0")  # The callbacks that may still add a handler run before this.
+        if self._hooks.unhandled:
+            raise UncaughtError(
+                "an async function threw, or a promise was rejected, and nothing caught it. "
+                "Take out `async`, or run with --engine dukpy, to see where."
+            )
+
     def close(self) -> None:
         if self not in _STUCK:
+            self._hooks.remove()
             self._dll.mr_free_context(self._id)
 
 

@@ -5,16 +5,15 @@ indexed by SQLite. Its own server is asked instead only where a copy is unlikely
 """
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
 import orjson
 
 from mrjs.job.selection import Selection
-from mrjs.js.engine import Service, heap_bytes
+from mrjs.js.engine import Service
 from mrjs.steps.reading import records
 from mrjs.steps.stage import Feed, Setting, Stage, StageRun
 from mrjs.stores.base import Lookup, Parallelism, Source
@@ -30,8 +29,7 @@ _INDEX_BYTES = 128
 _RECORD_BYTES = 100
 
 
-class Finder(Protocol):
-    def __call__(self, request: bytes) -> bytes | None: ...
+Finder = Callable[[bytes], bytes | None]
 
 
 @dataclass(frozen=True)
@@ -76,7 +74,7 @@ class Demand:
 
 
 def prepare(sources: Sequence[Source], setting: Setting, path: Path, demand: Demand) -> Cache:
-    heap = heap_bytes(setting.sandbox)
+    heap = setting.sandbox.heap_bytes
     small = min(_SMALL, heap // 32)
     room = heap // (8 * min(demand.caches, 4))
     sizes: list[int] = []

@@ -1,4 +1,4 @@
-// What Python needs to explain a failure: see js/failures.py.
+// What Python needs to explain a failure: see js/session.py.
 
 import { preview } from "../json/write.js";
 import { InputError } from "../records/input.js";
