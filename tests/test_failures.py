@@ -129,3 +129,39 @@ def test_records_that_are_set_aside_contribute_nothing(run, engine, tmp_path):
 @pytest.mark.parametrize("splits", [1, 5])
 def test_max_errors_holds_for_the_whole_job(failure, splits):
     assert "--max-errors" in failure(SOMETIMES, max_errors=2, splits=splits)
+
+
+def test_a_record_set_aside_keeps_the_fields_that_map_never_reads(run, uri, db):
+    record = {"_id": 1, "a": None, "unread": "kept"}
+    db.docs.insert_one(record)
+    script = "function map(k, v) { emit(1, v.a.b); }"
+    run(script, f"{db.name}.docs", uri=uri, max_errors=1, errors=f"{db.name}.errors")
+    assert db.errors.find_one()["record"] == record
+
+
+@pytest.mark.parametrize("wait", ["", "await 1;"])
+def test_an_async_function_that_throws_fails_the_job(failure, wait):
+    script = f"function map(k, v) {{ [v].forEach(async (v) => {{ {wait} throw Error('x'); }}); }}"
+    message = failure(script)
+    assert "an async function threw" in message or "job.js:1: Error: x" in message
+
+
+def test_a_rejection_that_is_caught_later_is_no_failure(run, engine):
+    script = """
+        async function later(promise) { await 1; await promise.catch(() => {}); }
+        function map(k, v) { later(Promise.reject(1)); emit(1, 1); }
+    """
+    assert list(run(script, engine=engine)) == [{"key": 1, "value": 1}]
+
+
+def test_memory_sets_the_heap_of_either_engine(run, engine):
+    script = "function map(k, v) { emit(1, [1, 2].map(() => new Array(2e7).fill(0.5)).length); }"
+    assert list(run(script, engine=engine, runner="local")) == [{"key": 1, "value": 2}]
+    with pytest.raises(mrjs.ScriptError, match="out of memory, with 64 MiB"):
+        run(script, engine=engine, runner="local", memory=64)
+
+
+def test_an_object_too_large_for_v8_is_an_error_and_no_crash(run, capfd):
+    with pytest.raises(mrjs.ScriptError, match="out of memory"):
+        run("function map(k, v) { new Array(1e9).fill(0); }", runner="local")
+    assert "Fatal" not in capfd.readouterr().err

@@ -69,3 +69,20 @@ def test_a_getter_cannot_emit_in_the_middle_of_an_emit(run, engine):
     """
     with pytest.raises(mrjs.ScriptError, match="getter"):
         run(script, engine=engine)
+
+
+def test_a_refused_key_does_not_displace_the_others(run, engine):
+    script = """
+        function map(k, v) { try { emit(Symbol(), 1); } catch {} emit("a", 1); emit("b", 2); }
+        function reduce(k, vs) { return vs[0]; }
+    """
+    assert [tuple(found.values()) for found in run(script, engine=engine)] == [("a", 1), ("b", 2)]
+
+
+def test_a_regex_is_one_however_it_is_held(run, engine):
+    script = """
+        function map(k, v) { for (var i = 0; i < 400; i++) emit(/a/, /b/i); }
+        function combine(k, vs) { emit(k, vs.every((v) => v.test("B") && k.test("a")) && vs[0]); }
+        function reduce(k, vs) { emit(k.source, vs[0].flags); }
+    """
+    assert list(run(script, engine=engine)) == [{"key": "a", "value": "i"}]

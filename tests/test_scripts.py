@@ -229,6 +229,7 @@ STREAM = """
         ("return vs[2] + vs.next();", 2),
         ("return [...vs].length;", 1000),
         ("return vs.next();", 0),
+        ("vs.reverse(); return vs.next();", 999),
         ("return vs;", list(range(1000))),
         ("return JSON.parse(JSON.stringify(vs)).length;", 1000),
     ],
@@ -242,6 +243,8 @@ def test_a_stream_used_as_an_array(values, body, value):
     [
         ("vs.next(); return vs.length;", "cannot be used as an array"),
         ("for (v of vs); for (v of vs);", "only once"),
+        ("for (a of vs) for (b of vs);", "only once"),
+        ("const [first] = vs; for (v of vs);", "only once"),
         ("for (;;) vs.next();", "no value left"),
         ("if (k) kept.next(); kept = vs;", "ended with the call"),
     ],
@@ -270,3 +273,10 @@ def test_more_keys_than_memory_holds(run, combine):
     script = "function map(k, v) { for (let i = 0; i < 300; i++) emit((v.n * 300 + i) % 1e5, 1); }"
     summary = run(script + SUM + combine, NUMBERS, memory=48, runner="local", reducers=3)
     assert list(summary) == [{"key": key, "value": 3} for key in range(100_000)]
+
+
+@pytest.mark.parametrize("parameters", ["...all", "k = 0, v = {}"])
+def test_any_parameter_selects_this_dialect(values, parameters):
+    assert values(f"function map({parameters}) {{ emit(1, arguments[1].n); }}", [{"n": 7}]) == [
+        (1, 7)
+    ]

@@ -142,11 +142,16 @@ def test_a_record_too_large_for_mongodb_keeps_the_old_output(run, db, uri):
 @pytest.mark.parametrize("rest", ["", KEEP], ids=["map", "shuffle"])
 def test_nesting_works_up_to_its_limit(run, engine, rest, tmp_path):
     source, output = tmp_path / "in.jsonl", tmp_path / "out.jsonl"
-    # dukpy's stack is small, and cannot be set.
-    depth = 198 if engine == "v8" else 100
+    depth = 198
     nested = '{"a":' * depth + "1" + "}" * depth
     source.write_text(f'{{"v":{nested}}}')
     run("function map(k, v) { emit(v.v, v); }" + rest, source, output=output, engine=engine)
     assert output.read_text() == f'{{"key":{nested},"v":{nested}}}\n'
-    with pytest.raises(mrjs.ScriptError, match=r"field self\.self.*(contains itself|stack size)"):
+    with pytest.raises(mrjs.ScriptError, match=r"field self\.self.*contains itself"):
         run("function map(k, v) { v.self = v; emit(1, v); }" + rest, engine=engine)
+
+
+def test_an_error_is_written_with_its_message(run, engine):
+    script = "function map(k, v) { emit(1, Object.assign(new TypeError('no'), {code: 5})); }"
+    expected = {"key": 1, "code": 5, "name": "TypeError", "message": "no"}
+    assert list(run(script, engine=engine)) == [expected]

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from mrjs.errors import UsageError
-from mrjs.job.spec import Job, MapReduceStep, TrialJob
+from mrjs.job.spec import Job, MapReduceStep, Script, TrialJob
 from mrjs.js import needs
 from mrjs.js.throws import traced
 from mrjs.report import Summary
@@ -28,7 +28,7 @@ def lay_out(step: MapReduceStep, planning: Planning) -> None:
     dialect = step.dialect or job.dialect
     stored = _stored_values(sources) if dialect == "mongodb" else {}
     found = _probe(step, dialect, stored, setting)
-    if dialect is None and found["map"]["parameters"] == 0:
+    if dialect is None and not _takes_parameters(found["map"]):
         dialect, stored = "mongodb", _stored_values(sources)
     is_last = step is job.steps[-1]
     file = step.scripts[0].file
@@ -44,8 +44,8 @@ def lay_out(step: MapReduceStep, planning: Planning) -> None:
     functions = {role: step.prefix + name for role, name in roles.items() if name in found}
 
     # Functions that arrive as values can see whatever the script's own can.
-    values = (*stored.values(), *job.variables.values())
-    given = [f"({str(value).rstrip(';')}\n)" for value in values if hasattr(value, "scope")]
+    given: list[str] = []
+    constants = _with_functions({"stored": stored, "variables": job.variables}, given)
     source = "\n;".join([*(traced(script.source) for script in step.scripts), *given])
     need = needs.infer(source, found["map"]["source"], "this" if dialect == "mongodb" else 1)
     settings = {
@@ -58,16 +58,31 @@ def lay_out(step: MapReduceStep, planning: Planning) -> None:
             needs.mentions(source, f"_{role}_input_values") for role in ("combine", "reduce")
         ),
     }
-    constants = {"stored": stored}
     mapping = Stage("map", step.scripts, settings, constants, sides=[ERRORS])
     if isinstance(job, TrialJob) and "reduce" in functions:
         mapping = _on_trial(mapping, step, job)
-    layout.add(mapping, needs.top_level(need))
+    # A record that is set aside is written whole.
+    layout.add(mapping, None if job.max_errors and job.errors else needs.top_level(need))
     if "reduce" in functions:
         # The server's rules give values in the order of the collection.
         if step is job.steps[0] and (dialect != "mongodb" or job.combine):
             layout.any_order = True
         layout.shuffle("reduce", Stage("reduce", step.scripts, settings, constants))
+
+
+def _with_functions(value: Any, found: list[str]) -> Any:
+    """A copy in which each `Code` is a function's text, as the server makes one of a bare body."""
+    if isinstance(value, dict):
+        return {name: _with_functions(item, found) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_with_functions(item, found) for item in value]
+    if not (isinstance(value, str) and hasattr(value, "scope")):
+        return value
+    from mrjs.steps.command_functions import definition
+
+    function = definition("value", Script(str(value), "")).source.partition("=")[2]
+    found.append(f"0, {function}")
+    return type(value)(function)
 
 
 def _on_trial(mapping: Stage, step: MapReduceStep, job: TrialJob) -> Stage:
@@ -97,6 +112,11 @@ def _probe(
             f"{step.scripts[0].file} defines no map function. Add: function map(key, val) {{…}}"
         )
     return found
+
+
+def _takes_parameters(function: Mapping[str, Any]) -> bool:
+    """JavaScript's own count leaves out `...rest` and those with defaults."""
+    return bool(function["parameters"] or re.match(r"[^(/]*\(\s*[^\s)/]", function["source"]))
 
 
 def _uses_first_parameter(function: str) -> bool:

@@ -56,6 +56,10 @@ scope keeps types:
   value: "[i, l, o, d, z]"
 scope with a function: {scope: {twice: {$code: "function (x) { return 2 * x; }"}}, map: "emit(this.who, twice(this.n))"}
 scope with a nested function: {scope: {lib: {twice: {$code: "function (x) { return 2 * x; }"}}}, map: "emit(this.who, lib.twice(this.n))"}
+scope with bare bodies:
+  scope: {five: {$code: "5"}, lib: {six: {$code: "var n = 3; return 2 * n;"}}}
+  map: emit(this.who, five() + lib.six())
+system.js bare body: {system_js: {twice: {$code: "var n = arguments[0]; 2 * n"}}, map: "emit(this.who, twice(this.n))"}
 scope function is given the document: {scope: {cost: {$code: "function (d) { return d.n * d.price; }"}}, map: "emit(this.who, cost(this))"}
 system.js function: {system_js: {twice: {$code: "function (x) { return 2 * x; }"}}, map: "emit(this.who, twice(this.n))", finalize: return twice(v)}
 system.js value: {system_js: {rate: 3}, map: "emit(this.who, rate)"}

@@ -33,7 +33,7 @@ import {
   UNDEFINED,
   WRAPPED,
 } from "./tags.js";
-import { checkDepth, STORED } from "./values.js";
+import { asRegExp, checkDepth } from "./values.js";
 import { findElement, nameAt, skipName, skipValue } from "./walk.js";
 import {
   BinData,
@@ -133,10 +133,8 @@ function readRare(source, type, at, depth) {
       return new Timestamp(view.getUint32(at + 4, true), view.getUint32(at, true));
     case REGEX: {
       const options = skipName(source, at);
-      return regex(
-        readText(source, at, options - at - 1),
-        readText(source, options, end - options - 1),
-      );
+      const pattern = readText(source, at, options - at - 1);
+      return asRegExp(new BSONRegExp(pattern, readText(source, options, end - options - 1)));
     }
     case CODE:
       return new Code(readString(source, at));
@@ -160,20 +158,6 @@ function readRare(source, type, at, depth) {
       return view.getBigInt64(at, true);
     default:
       return new NumberLong(view.getBigInt64(at, true));
-  }
-}
-
-/**
- * A RegExp, as in the shell, if JavaScript reads the pattern as MongoDB does.
- * @param {string} pattern
- * @param {string} options
- */
-function regex(pattern, options) {
-  const stored = new BSONRegExp(pattern, options);
-  try {
-    return Object.defineProperty(new RegExp(pattern, options), STORED, { value: stored });
-  } catch {
-    return stored;
   }
 }
 

@@ -47,6 +47,7 @@ function flatten(value, depth) {
   if (typeof value === "number") return addNumber(value);
   if (typeof value === "bigint") return addRare(value);
   if (value === null || (typeof value !== "object" && typeof value !== "function")) {
+    if (typeof value === "symbol") snapshot(value); // Throws before the key gets a number.
     // Inside a key, the server tells undefined from null.
     tokens[count++] = MONGODB && depth > 0 ? value : (value ?? null);
     hash = (hash * 3 + (value ? 1 : 2)) | 0;

@@ -9,7 +9,7 @@ import { MAX_DEPTH } from "./tags.js";
 import { BinData, BSONRegExp, Code, Wrapper } from "./wrappers.js";
 
 /** The key under which a decoded RegExp keeps the stored form. */
-export const STORED = Symbol("stored");
+const STORED = Symbol("stored");
 const { isArray } = Array;
 const { getPrototypeOf, prototype: PLAIN_OBJECT } = Object;
 
@@ -42,12 +42,26 @@ export function resolve(value) {
   if (value instanceof Number || value instanceof String || value instanceof Boolean) {
     return value.valueOf();
   }
+  if (value instanceof Error) return { ...value, name: value.name, message: value.message };
   // These have no fields of their own, and would be stored as {}.
   if (Symbol.iterator in value || value instanceof Promise) {
     const kind = value[Symbol.toStringTag] ?? "collection";
     throw new TypeError(`a ${kind} cannot be stored: make it an array or an object first`);
   }
   return value;
+}
+
+/**
+ * A RegExp, as in the shell, if JavaScript reads the pattern as MongoDB does.
+ * @param {BSONRegExp} stored
+ */
+export function asRegExp(stored) {
+  try {
+    const regex = new RegExp(stored.pattern, stored.options);
+    return Object.defineProperty(regex, STORED, { value: stored });
+  } catch {
+    return stored;
+  }
 }
 
 /**
@@ -85,7 +99,7 @@ export function inField(error, name) {
 export const copied = { bytes: 0 };
 
 /**
- * A deep copy, checked, in which every value is resolved.
+ * A deep copy, checked, in which every value is as the shuffle would give it back.
  * @param {any} value
  * @returns {any}
  */
@@ -112,7 +126,7 @@ function copyOther(value, depth) {
   const object = resolve(value);
   if (object instanceof Wrapper) {
     copied.bytes += object instanceof BinData ? 200 + object.len : 64;
-    return object;
+    return object instanceof BSONRegExp ? asRegExp(object) : object;
   }
   if (object instanceof Date) return dateFrom(millisOf(object));
   if (typeof object !== "object" || object === null) return object;

@@ -85,11 +85,12 @@ export class StoredReducer {
 function addRecord(group, record) {
   const fresh = group.values.at(-1);
   // Only the new value can tell a stored 5 from a stored {value: 5}.
+  const hasFields = isDocument(fresh) && !(fresh instanceof RegExp);
   let value = record.value;
-  if (isDocument(fresh) || !ownsField.call(record, "value")) {
+  if (hasFields || !ownsField.call(record, "value")) {
     value = record;
     delete value._id;
-    if (!isDocument(fresh) || !ownsField.call(fresh, "key")) delete value.key;
+    if (!hasFields || !ownsField.call(fresh, "key")) delete value.key;
     for (const [name, kept] of [
       ["_id", "_value_id"],
       ["key", "_value_key"],

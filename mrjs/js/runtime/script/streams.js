@@ -59,7 +59,8 @@ class Stream {
   }
 
   iterator() {
-    if (this.started && !this.hasNext() && this.iterated) {
+    // A second loop would miss what the first has taken, even if that stopped early.
+    if (this.started && this.iterated) {
       throw new Error("vals is a stream under _memoryOptimization, and can be read only once");
     }
     this.iterated = true;
@@ -75,9 +76,8 @@ class Stream {
         "vals is a stream under _memoryOptimization: once read from, it cannot be used as an array",
       );
     }
-    const values = this.live().rest();
-    for (const value of values) array.push(value);
-    this.cursor = cursorOver(values);
+    for (const value of this.live().rest()) array.push(value);
+    this.cursor = cursorOver(array);
     this.loaded = true;
     return array;
   }
