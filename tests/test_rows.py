@@ -151,3 +151,38 @@ def test_variables_captures_and_rows_set_aside(rows, tmp_path):
     assert list(rows(step, NUMBERS[:3], max_errors=1)) == [{"n": 0}, {"n": 2}]
     assert (tmp_path / "out.log").read_text() == 'start {"bad":1}\nend\n'
     assert (tmp_path / "err.log").read_text() == "0\n2\n"
+
+
+def test_a_missing_field_is_null_even_if_a_built_in_has_its_name(rows):
+    each = """
+        const {floor} = Math;
+        seen = [Error == null, org && org.name, Code ? Code.length : 0, ["1"].map(Number), _query];
+    """
+    records = [{"a": 1}, {"Error": "x", "org": {"name": "o"}, "Code": "abc"}]
+    found = rows({"each": each, "output": {"seen": "any"}}, records)
+    assert [row["seen"] for row in found] == [
+        [True, None, 0, [1], "{}"],
+        [False, "o", 3, [1], "{}"],
+    ]
+
+
+def test_an_undefined_field_is_not_the_last_row_s(pipeline, engine, tmp_path):
+    source = tmp_path / "in.bson"
+    source.write_bytes(b"\x0c\0\0\0\x10a\0\1\0\0\0\0" + b"\x08\0\0\0\x06a\0\0")
+    step = {"rows": {"each": "b = a", "output": {"b": "any"}}}
+    assert [row["b"] for row in pipeline([step], source, engine=engine, splits=1)] == [1, None]
+
+
+def test_large_and_wrapped_numbers_convert_exactly(rows):
+    step = {
+        "each": "a = 2 ** 60; b = NumberLong(0); c = Timestamp(1, 2); d = '2024'",
+        "output": {"a": "long", "b": "date", "c": "date", "d": "date"},
+    }
+    epoch = datetime(1970, 1, 1, tzinfo=UTC)
+    assert list(rows(step)) == [{"a": 2**60, "b": epoch, "c": None, "d": None}]
+
+
+def test_an_output_that_nothing_sets_is_named(rows):
+    step = {"each": "total = a; n += 1", "output": {"totl": "int", "n": "int", "a": "long"}}
+    assert rows(step).warnings == ["Step rows has the output totl, but never sets it."]
+    assert rows({"each": "row.b = 1", "output": {"b": "int"}}).warnings == []

@@ -13,6 +13,7 @@ _FUNCTIONS = {
 }
 _NAMES = ("identifier", "shorthand_property_identifier", "shorthand_property_identifier_pattern")
 _CALLED = ("call_expression.function", "new_expression.constructor")
+_TAKE_FUNCTIONS = ("map", "flatMap", "filter", "find", "some", "every", "forEach", "from")
 
 
 @dataclass
@@ -25,6 +26,12 @@ class Names:
     members: dict[str, set[str]] = field(default_factory=dict)
     #: Declared or assigned somewhere, so not only read.
     written: set[str] = field(default_factory=set)
+    #: Used as a field hardly would be, as in `list.map(Number)` and `x instanceof Date`.
+    as_code: set[str] = field(default_factory=set)
+
+    @property
+    def as_data(self) -> set[str]:
+        return (self.used | set(self.members)) - self.as_code
 
     def add(self, root: Node) -> None:
         for node in _walk(root, into_functions=True):
@@ -40,6 +47,8 @@ class Names:
                 )
             else:
                 self.used.add(name)
+                if _is_code(parent, role):
+                    self.as_code.add(name)
             declares = parent.type in (*_FUNCTIONS, "catch_clause", "class_declaration")
             is_body = parent.child_by_field_name("body") == node
             if (
@@ -48,6 +57,26 @@ class Names:
                 or (declares and not is_body)
             ):
                 self.written.add(name)
+
+
+def _is_code(parent: Node, role: str) -> bool:
+    match role:
+        case "binary_expression.left" | "binary_expression.right":
+            if syntax.text(syntax.part(parent, "operator")) == "instanceof":
+                return role.endswith("right")
+            return any(_member(side) == "constructor" for side in syntax.operands(parent))
+        case "arguments":
+            call, _ = syntax.position(parent)
+            return _member(call.child_by_field_name("function")) in _TAKE_FUNCTIONS
+        case "variable_declarator.value":
+            return syntax.part(parent, "name").type == "object_pattern"
+        case "subscript_expression.object":
+            return syntax.position(parent)[1] in _CALLED
+    return False
+
+
+def _member(node: Node | None) -> str:
+    return syntax.text(node and node.child_by_field_name("property"))
 
 
 def with_global_variables(source: str, outputs: Collection[str]) -> tuple[str, set[str]]:

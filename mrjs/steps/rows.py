@@ -16,11 +16,13 @@ from mrjs.stores.locate import open_text_sink
 
 def lay_out(step: RowsStep, planning: Planning) -> None:
     given = [script for script in (step.before, step.each, step.after) if script]
-    names = Names()
+    names, in_each = Names(), Names()
     try:
         for script in given:
             names.add(syntax.parse(script.source))
-        each, variables = with_global_variables(step.each.source if step.each else "", step.output)
+        source = step.each.source if step.each else ""
+        in_each.add(syntax.parse(source))
+        each, variables = with_global_variables(source, step.output)
     except syntax.UnclearError:
         # The engine words a syntax error best. `before` is not run: it may have effects.
         wrapped = [_function("unused", script, script.source) for script in given]
@@ -45,6 +47,7 @@ def lay_out(step: RowsStep, planning: Planning) -> None:
             "used": sorted(names.used | variables),
             "called": sorted(names.called),
             "members": [[name, sorted(members)] for name, members in names.members.items()],
+            "as_data": sorted(in_each.as_data),
             "written": sorted(names.written),
         },
         "captures": captures,
@@ -76,6 +79,8 @@ def _conclude(step: str, tallies: Mapping[str, int], summary: Summary) -> None:
             summary.counts["not_converted"] = summary.counts.get("not_converted", 0) + count
         elif kind == "wanted" and tallies.get("rows") and not tallies.get(f"seen {name}"):
             summary.warnings.append(f"Step {step} reads {name}, but no row had that field.")
+        elif kind == "unset" and tallies.get("rows") and not tallies.get(f"seen {name}"):
+            summary.warnings.append(f"Step {step} has the output {name}, but never sets it.")
         elif kind == "dropped" and tallies.get(f"seen {name}"):
             summary.warnings.append(
                 f"Step {step} set {name} in {count:,} rows that lack that field, to no effect. "

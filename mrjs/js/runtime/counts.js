@@ -7,3 +7,8 @@ export const counters = new Map();
 
 /** @type {Map<string, number>} What the stage counts for its own `conclude`: see steps/stage.py. */
 export const tallies = new Map();
+
+/** @param {string} label */
+export function tally(label, amount = 1) {
+  tallies.set(label, (tallies.get(label) ?? 0) + amount);
+}

@@ -38,7 +38,9 @@ const CONVERTERS = {
   },
   long(value) {
     const number = numberOf(value);
-    if (Number.isSafeInteger(number)) return new NumberLong(number);
+    // The text of a large double is rounded, and so is the double of a long text.
+    const exact = typeof value === "number" ? Number.isInteger : Number.isSafeInteger;
+    if (exact(number)) return new NumberLong(number);
     return new NumberLong(digitsOf(value) ?? "");
   },
   double(value) {
@@ -56,7 +58,8 @@ const CONVERTERS = {
   },
   date(value) {
     if (typeof value === "string") return parseInstant(value.trim());
-    const date = typeof value === "number" ? new Date(value) : value;
+    if (typeof value === "boolean") return undefined;
+    const date = value instanceof Date ? value : new Date(numberOf(value) ?? NaN);
     millisOf(date);
     return date;
   },

@@ -1,7 +1,7 @@
 // Runs `each` on one row: fields into variables, then variables and outputs into the row.
 
 import { forgetType, ownsField, setField } from "../bson/hints.js";
-import { tallies } from "../counts.js";
+import { tally } from "../counts.js";
 import { preview } from "../json/write.js";
 import { call, lookUp } from "../script/calls.js";
 import { Mapper } from "../script/mapper.js";
@@ -10,11 +10,6 @@ import { convert } from "./convert.js";
 import { Variables } from "./variables.js";
 
 const global = /** @type {any} */ (globalThis);
-
-/** @param {string} label */
-function tally(label, amount = 1) {
-  tallies.set(label, (tallies.get(label) ?? 0) + amount);
-}
 
 export class RowRunner extends Mapper {
   /** @param {Set<string>} builtIns */
@@ -58,7 +53,7 @@ export class RowRunner extends Mapper {
       }
       variable.row = number;
       variable.field = field;
-      variable.given = row[field];
+      variable.given = row[field] ?? null;
     }
     for (const variable of variables.bound) {
       if (variable.row !== number)
@@ -106,10 +101,14 @@ export class RowRunner extends Mapper {
   /** Leaves what steps/rows.py needs for the summary. */
   conclude() {
     const written = new Set(settings.rows.written);
+    const used = new Set(settings.rows.used);
+    const { mentioned, seesAll } = this.variables;
+    const setsUnnamed = seesAll || mentioned.has("row");
     tally("rows", this.rows);
     for (const { name, row, absent, isOutput, dropped } of this.variables.bound) {
       if (row > 0) tally(`seen ${name}`);
       if (absent === null && !isOutput && !written.has(name)) tally(`wanted ${name}`);
+      if (isOutput && absent === null && !used.has(name) && !setsUnnamed) tally(`unset ${name}`);
       if (dropped > 0) tally(`dropped ${name}`, dropped);
     }
   }

@@ -6,6 +6,10 @@ import { settings } from "../settings.js";
 const global = /** @type {any} */ (globalThis);
 /** Rows whose field names are data would fill the table of names without end. */
 const MAX_NAMES = 10000;
+/** Built-ins that a script uses as values in their own right. */
+const NAMESPACES = /^(_.*|globalThis|Math|JSON|Reflect|Intl|Packages|javax?)$/;
+/** Members that a built-in function has, but that a script asks of a field. */
+const OF_ANY_VALUE = ["length", "toString", "valueOf"];
 
 /** @param {string} field */
 function variableName(field) {
@@ -59,7 +63,7 @@ export class Variable {
 export class Variables {
   /** @param {Set<string>} builtIns The names of the globals before any script or variable. */
   constructor(builtIns) {
-    const { used, called, members, output } = settings.rows;
+    const { used, called, members, as_data, output } = settings.rows;
     this.builtIns = builtIns;
     /** @type {Map<string, Variable>} */
     this.byName = new Map();
@@ -70,13 +74,20 @@ export class Variables {
     this.outputNames = new Set(
       output.map((/** @type {string[]} */ [field]) => variableName(field)),
     );
+    /** Names that are null in a row that lacks the field, even if a built-in has the name. */
+    this.data = new Set([
+      ...as_data.filter((/** @type {string} */ name) => !NAMESPACES.test(name)),
+      ...this.outputNames,
+    ]);
     /** Names that the scripts use as the built-in, such as Date in `new Date()`. */
     this.needed = new Set(called);
     this.mentioned = new Set([...used, ...this.outputNames]);
     for (const [name, properties] of members) {
       const own =
         builtIns.has(name) &&
-        properties.some((/** @type {string} */ p) => p in Object(global[name]));
+        properties.some(
+          (/** @type {string} */ p) => p in Object(global[name]) && !OF_ANY_VALUE.includes(p),
+        );
       (own ? this.needed : this.mentioned).add(name);
     }
     this.seesAll = this.needed.has("eval") || this.mentioned.has("globalThis");
@@ -125,7 +136,7 @@ export class Variables {
     } else if (!isBuiltIn && isDeclared(name)) {
       variable.absent = undefined;
       if (!this.outputNames.has(name)) variable.conflict = `the step's own variable ${name}`;
-    } else if (isBuiltIn && !this.outputNames.has(name)) {
+    } else if (isBuiltIn && !this.data.has(name)) {
       variable.absent = global[name];
     }
     if (!variable.conflict) variable.bind();

@@ -1,6 +1,6 @@
 // Tries the rules on each record, and sends its bytes on or to the rejects.
 
-import { tallies } from "../counts.js";
+import { tally } from "../counts.js";
 import { provide } from "../provide.js";
 import { RecordWriter } from "../records/output.js";
 import { enter } from "../script/calls.js";
@@ -10,11 +10,6 @@ import { settings } from "../settings.js";
 import { compile } from "./compile.js";
 import { RULE_FUNCTIONS } from "./functions.js";
 import { Rejects } from "./rejects.js";
-
-/** @param {string} name */
-function tally(name) {
-  tallies.set(name, (tallies.get(name) ?? 0) + 1);
-}
 
 export class Judge extends Mapper {
   constructor() {

@@ -1,6 +1,6 @@
 // For `mrjs check`: combines a task's emits never, once or often. Values keep their order.
 
-import { tallies } from "../counts.js";
+import { tally } from "../counts.js";
 import { cursorOver } from "../script/streams.js";
 import { settings } from "../settings.js";
 
@@ -25,7 +25,7 @@ const PASSES = {
  */
 export function combineOnTrial(grouper, combiner) {
   const shared = grouper.keys.filter((_, number) => grouper.pile.count(number) > 1).length;
-  tallies.set("shared", (tallies.get("shared") ?? 0) + shared);
+  tally("shared", shared);
   for (const sizes of PASSES[settings.trial]) {
     grouper.drain((number, cursor) => {
       const key = grouper.keys[number];
