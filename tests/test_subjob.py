@@ -156,3 +156,30 @@ def test_what_a_cluster_gets(tmp_path):
         file.truncate(300 << 20)
     with pytest.raises(mrjs.UsageError, match=r"starting with .*big\.csv"):
         subjob_folder.pack(folder, tmp_path / "archive")
+
+
+@pytest.mark.parametrize("runner", ["inline", "local"])
+@pytest.mark.parametrize(
+    ("job", "option", "output"),
+    [
+        ("sub/reads.json", "output", "sub/data.jsonl"),
+        ("sub/calls.json", "output", "sub/data.jsonl"),
+        ("sub/reads.json", "errors", "sub/data.jsonl"),
+        ("sub/calls.json", "output", "sub/reads.json"),
+    ],
+)
+def test_an_output_cannot_replace_what_a_child_reads(parent, tmp_path, runner, job, option, output):
+    files = {
+        "sub/data.jsonl": '{"a": 1}',
+        "sub/reads.json": json.dumps({**ECHO, "input": "*.jsonl"}),
+        "sub/calls.json": calling("reads.json"),
+    }
+    path = tmp_path / "jobs" / output
+    with pytest.raises(mrjs.ScriptError, match="is also an input"):
+        parent(files, [{"job": job}], runner=runner, max_errors=1, **{option: path})
+    assert path.read_text() == files[output]
+
+
+def test_a_child_cannot_name_a_submitted_job(parent):
+    with pytest.raises(mrjs.ScriptError, match=r"cannot read job:geo\. Name that job's output"):
+        parent({"child.json": {**ECHO, "input": "job:geo"}})

@@ -14,11 +14,12 @@ from bson import json_util
 from msgspec import structs
 
 from mrjs.errors import Error, ScriptError, UsageError, did_you_mean, redact
+from mrjs.job import uses
 from mrjs.job.load import load_child
 from mrjs.job.spec import Job, SubjobStep
 from mrjs.report import LogEntry, Observer, Summary
 from mrjs.runners import subjob_folder
-from mrjs.runners.subjob_child import Child, ChildPlanning
+from mrjs.runners.subjob_child import Child, ChildPlanning, Lineage
 from mrjs.steps.planning import Planning
 from mrjs.steps.reading import records
 from mrjs.steps.stage import MAIN, Batch, Feed, Outputs, Run, Setting, Stage
@@ -43,8 +44,13 @@ def lay_out(step: SubjobStep, planning: Planning) -> None:
     inherited |= {"allow_read": sandbox.allow_read, "allow_net": sandbox.allow_net}
     # A cluster's nodes do not have the driver's environment.
     inherited["uri"] = job.uri or os.environ.get("MONGODB_URI") or None
-    # A relative path holds in the folder's copy as well.
-    chain = planning.chain if isinstance(planning, ChildPlanning) else (Path(job.files[0]).name,)
+    if isinstance(planning, ChildPlanning):
+        _, chain, outputs = planning.lineage
+    else:
+        # A relative path holds in the folder's copy as well.
+        chain = (Path(Path(job.files[0]).name),)
+        written = map(subjob_folder.real_path, () if job.debug else uses.destinations(job))
+        outputs = tuple(path.relative_to(folder) for path in written if folder in path.parents)
     stage = SubjobStage(
         "subjob",
         conclude=partial(_conclude, step.name),
@@ -54,6 +60,7 @@ def lay_out(step: SubjobStep, planning: Planning) -> None:
         overrides=_overrides(step, planning),
         inherited=inherited,
         chain=chain,
+        outputs=outputs,
     )
     planning.layout.add(stage)
 
@@ -98,7 +105,9 @@ class SubjobStage(Stage):
     overrides: Any
     inherited: dict[str, Any]
     #: The job files that are running, from the outermost.
-    chain: tuple[Path | str, ...]
+    chain: tuple[Path, ...]
+    #: The files that the outermost job will replace.
+    outputs: tuple[Path, ...]
 
     plain: ClassVar[bool] = True
 
@@ -214,7 +223,9 @@ class _SubjobRun(Run):
                 self._children.clear()
                 self._jobs.clear()
             job = job if job.input else structs.replace(job, start=start)
-            self._children[key] = Child(job, self._folder, (*self._chain, path), self._plans)
+            outputs = tuple(self._folder / file for file in self.stage.outputs)
+            lineage = Lineage(self._folder, (*self._chain, path), outputs)
+            self._children[key] = Child(job, lineage, self._plans)
         return self._children[key]
 
     def _count(self, child: str, summary: Summary) -> None:

@@ -6,20 +6,21 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import structs
 
 from mrjs.errors import UsageError
+from mrjs.job import uses
 from mrjs.job.files import looks_like_path
-from mrjs.job.spec import Job, Script
+from mrjs.job.spec import Job
 from mrjs.report import Observer, Summary
 from mrjs.runners import results
 from mrjs.runners.job import PlanJob
 from mrjs.runners.kinds import KINDS
 from mrjs.runners.local import LocalRunner
 from mrjs.runners.monitor import Monitor
-from mrjs.runners.subjob_folder import check_inside
+from mrjs.runners.subjob_folder import check_inside, real_path
 from mrjs.steps import planner
 from mrjs.steps.planning import Planning
 from mrjs.steps.stage import MAIN
@@ -35,20 +36,40 @@ _AS_A_CHILD: dict[str, Any] = {
 }
 
 
-@dataclass(kw_only=True)
-class ChildPlanning(Planning):
-    parent_folder: Path
+class Lineage(NamedTuple):
+    """What a child owes to the jobs above it. Every path is a real one."""
+
+    #: Its parent's.
+    folder: Path
     #: The job files that are running, from the outermost to this one.
     chain: tuple[Path, ...]
+    #: What the outermost job will replace.
+    outputs: tuple[Path, ...]
+
+    def check_read(self, path: str | Path) -> None:
+        check_inside(path, self.folder)
+        if real_path(path) in self.outputs:
+            raise UsageError(
+                f"The parent job's output, {path}, is also an input. Write to another file."
+            )
+
+
+@dataclass(kw_only=True)
+class ChildPlanning(Planning):
+    lineage: Lineage
 
     def open(self, texts: list[str]) -> list[Source]:
         for text in texts:
             if text == "-":
                 raise UsageError("A child job cannot read standard input. Name a file.")
+            if text.startswith("job:"):
+                raise UsageError(
+                    f"A child job cannot read {text}. Name that job's output collection instead."
+                )
             if "://" not in text and looks_like_path(text):
-                check_inside(text, self.parent_folder)
+                check_inside(text, self.lineage.folder)
                 for path in find_files(text):
-                    check_inside(path, self.parent_folder)
+                    self.lineage.check_read(path)
         return super().open(texts)
 
     def add_sink(self, sink: Sink, channel: str) -> str:
@@ -61,17 +82,14 @@ class ChildPlanning(Planning):
 
 
 class Child:
-    def __init__(
-        self, job: Job, parent_folder: Path, chain: tuple[Path, ...], stack: ExitStack
-    ) -> None:
+    def __init__(self, job: Job, lineage: Lineage, stack: ExitStack) -> None:
         """`stack` gets what must be closed after the last run."""
-        scripts = _scripts([structs.astuple(step) for step in job.steps])
         # The text of an override has a label in place of a file.
-        for file in (*job.files, *filter(os.path.lexists, (script.file for script in scripts))):
-            check_inside(file, parent_folder)
+        for file in filter(os.path.lexists, uses.own_files(job)):
+            lineage.check_read(file)
         self._job = structs.replace(job, **_AS_A_CHILD)
         folder = stack.enter_context(run_folder())
-        planning = partial(ChildPlanning, parent_folder=parent_folder, chain=chain)
+        planning = partial(ChildPlanning, lineage=lineage)
         self._plan = planner.make_plan(self._job, folder, stack, KINDS, planning)
         self._mrjob = PlanJob.of(self._plan, [])
 
@@ -89,11 +107,3 @@ class Child:
             Shipped.folder = parents
         for _, data in results.collect(runner.output_lines(), plan, self._job, summary, monitor):
             yield data
-
-
-def _scripts(value: object) -> Iterator[Script]:
-    if isinstance(value, Script):
-        yield value
-    elif isinstance(value, list | tuple):
-        for item in value:
-            yield from _scripts(item)

@@ -15,9 +15,13 @@ _SHIPPED_ENDINGS = (
 _UNSHIPPED_FOLDERS = ("node_modules", "__pycache__")
 
 
+def real_path(path: str | Path) -> Path:
+    return Path(os.path.realpath(os.path.expanduser(path)))
+
+
 def is_inside(path: str | Path, folder: Path) -> bool:
     """`folder` is a real path: it has no link and no `..`."""
-    return Path(os.path.realpath(os.path.expanduser(path))).is_relative_to(folder)
+    return real_path(path).is_relative_to(folder)
 
 
 def check_inside(path: str | Path, folder: Path) -> None:
