@@ -99,6 +99,11 @@ def execute(
             for channel, data in results.collect(lines, plan, job, summary, monitor):
                 plan.sinks[channel].receive(data)
             _publish(plan, hooks)
+        if job.query and not job.since and summary.counts.get("read") == 0:
+            summary.warnings.append(
+                "The query matched no record. Check its names and types: text never equals a "
+                'number or a date, which is written ISODate("2024-03-08").'
+            )
         output = plan.sinks[MAIN]
         if isinstance(output, RecordsSink):
             summary.records = output.records()

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 # A password may hold an unescaped "@" or "/", which is the very mistake that gets it quoted.
 _PASSWORD = re.compile(r"(\b[a-z0-9+]+://[^:/@\s]*:)\S*@", re.IGNORECASE)
-_SECRET_OPTION = re.compile(r"(\w*(?:password|token)\w*[=:])[^&;,\s]+", re.IGNORECASE)
+_SECRET_OPTION = re.compile(r"((?:password|token)\w*[=:])[^&;,\s]+", re.IGNORECASE)
 
 
 class Error(Exception):

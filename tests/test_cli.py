@@ -4,9 +4,11 @@ import json
 import os
 import pty
 import re
+import shlex
 import signal
 import subprocess
 import sys
+import termios
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
@@ -49,6 +51,7 @@ def records(text):
 def on_terminal(*words, streams=("stdout",), columns=80):
     """What a successful command draws, when the named streams are a terminal."""
     screen, terminal = pty.openpty()
+    termios.tcsetwinsize(terminal, (24, columns))
     settings = {"stdout": subprocess.DEVNULL} | dict.fromkeys(streams, terminal)
     environment = {"TERM": "xterm", "COLUMNS": str(columns), "PYTHONUTF8": "1"}
     drawn = b""
@@ -72,7 +75,7 @@ def test_both_spellings_of_the_command_give_the_version():
     assert installed.decode() == mrjs("--version").stdout == f"mrjs {version('mrjs')}\n"
 
 
-@pytest.mark.parametrize("words", [["--help"], ["run", "--help"]])
+@pytest.mark.parametrize("words", [["--help"], ["run", "--help"], ["help", "run"]])
 def test_help_has_an_example_and_imports_nothing_heavy(words):
     result = mrjs(*words, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
     assert result.returncode == 0
@@ -99,6 +102,15 @@ def test_help_has_an_example_and_imports_nothing_heavy(words):
         ([*RUN, "--limit", "ten"], "--limit"),
         ([*RUN, "--mode", "replace"], "needs --output"),
         ([*RUN, "--query", "{$limt: 1}"], "Did you mean $limit?"),
+        (["ls"], "Did you mean jobs?"),
+        (["--input", "in.jsonl", "run"], "Flags go after the command"),
+        ([*RUN, "--host", "db1"], "Did you mean --uri?"),
+        ([*RUN, "--title", "t"], "Did you mean mrjs submit?"),
+        ([*RUN, "--sort", "-n"], "--sort=-at"),
+        ([*RUN, "--query", "n=1"], "in braces"),
+        ([*RUN, "--query", "{n: {: 1}}"], "single quotes"),
+        ([*RUN, "--query", "{at: {$gte: 2024-12-10}}"], 'ISODate("2024-12-10")'),
+        ([*RUN, "--output", "report.xlsx"], "looks like a file"),
         (["run", "job.js", "--input", "missing.jsonl"], "missing.jsonl"),
     ],
 )
@@ -213,6 +225,40 @@ def test_a_closed_pipe_ends_quietly():
         process.stdout.close()
         assert process.stderr.read() == b""
     assert process.returncode == 141
+
+
+@pytest.mark.parametrize("words", ["types", " ".join(RUN)])
+@pytest.mark.parametrize("redirection", [">&-", "1<job.js"])
+def test_output_that_cannot_be_written_is_a_failure(words, redirection):
+    command = f"{shlex.join(MRJS)} {words} {redirection}"
+    result = subprocess.run(command, shell=True, capture_output=True, text=True, check=False)
+    assert result.returncode == 1
+    assert re.fullmatch(r"mrjs: .*\n", result.stderr)
+
+
+def test_a_closed_stderr_leaves_the_results_clean():
+    command = f"{shlex.join([*MRJS, *RUN])} 2>&-"
+    assert records(subprocess.check_output(command, shell=True, text=True)) == SUMS
+
+
+def test_a_sort_may_be_names():
+    script("function map(id) { emit(id, 1); }")
+    assert records(mrjs(*RUN, "--sort=-n,_id", "--limit", "1").stdout) == [{"key": 20, "value": 1}]
+
+
+@pytest.mark.parametrize("value", ["'a, 2024-12-10'", "/,2024-12-10/", "`{: `"])
+def test_a_query_that_matches_nothing_is_pointed_out(value):
+    result = mrjs(*RUN, "--query", f"{{n: {value}}}")
+    assert (result.returncode, result.stdout) == (0, "")
+    assert "matched no record" in result.stderr
+
+
+def test_a_narrow_terminal_breaks_no_word():
+    closing = lines_of(on_terminal(*RUN, streams=["stderr"], columns=34))
+    assert closing[-2].endswith("emitted 20,")
+    assert closing[-1].startswith("    groups 2,")
+    prose = [line for line in lines_of(on_terminal("--help", columns=40)) if "mrjs run" not in line]
+    assert max(map(len, prose)) <= 40
 
 
 def test_a_terminal_gets_a_table():

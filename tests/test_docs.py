@@ -1,5 +1,6 @@
 """The manual, held to the product."""
 
+import argparse
 import re
 import shlex
 import subprocess
@@ -7,6 +8,7 @@ import sys
 
 import pytest
 
+from mrjs.cli.parser import COMMANDS
 from mrjs.job.modifiers import MODIFIERS
 from scripts import FIXTURES
 
@@ -32,24 +34,34 @@ def commands_in(path):
     return [shlex.split(line, comments=True) for line in lines]
 
 
-@pytest.fixture(scope="module")
-def flags():
-    listed = re.findall(r"^  (?:-\w[^,]*, )?(--[a-z-]+)", mrjs("run", "--help"), re.MULTILINE)
-    return set(listed) - {"--help"}
+def flags_of(name):
+    parser = argparse.ArgumentParser(add_help=False)
+    COMMANDS[name].configure(parser)
+    return set(re.findall(r"^  (?:-\w[^,]*, )?(--[a-z-]+)", parser.format_help(), re.MULTILINE))
 
 
-def test_the_table_of_flags_matches_the_parser(flags):
+def test_the_table_of_flags_matches_the_parser():
     rows = re.findall(r"^\| (`-.*?) \|", text("docs/command-line.md"), re.MULTILINE)
-    assert set(FLAG.findall(" ".join(rows))) == flags
+    assert set(FLAG.findall(" ".join(rows))) == flags_of("run")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_every_flag_that_a_page_names_exists(page, flags):
-    quoted = re.findall(r"`(--[^`]*)`", text(page))
-    typed = [" ".join(command) for command in commands_in(page)]
-    # What follows a bare "--" is mrjob's.
-    own = [re.split(r"(?:^| )-- ", words)[0] for words in quoted + typed]
-    assert set(FLAG.findall(" ".join(own))) <= flags | {"--help", "--version"}
+def test_every_flag_that_a_page_names_exists(page):
+    joined = text(page).replace("\\\n", " ")
+    of_any = set().union(*map(flags_of, COMMANDS), ["--version"])
+    uses = [(of_any, words) for words in re.findall(r"`(--[^`]*)`", joined)]
+    for name, words in re.findall(rf"\bmrjs ({'|'.join(COMMANDS)})\b([^`\n]*)", joined):
+        uses.append((flags_of(name), words))
+    for known, words in uses:
+        # What follows a bare "--" is mrjob's.
+        assert set(FLAG.findall(re.split(r"(?:^| )-- ", words)[0])) <= known | {"--help"}, words
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_command_and_its_flags_are_described(name):
+    manual = " ".join(map(text, PAGES))
+    assert f"mrjs {name}" in manual
+    assert flags_of(name) <= set(FLAG.findall(manual))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

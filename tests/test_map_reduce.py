@@ -208,6 +208,32 @@ def test_a_script_is_never_half_run(job, db, engine, before, after, message):
     assert db.list_collection_names() == ["orders"]
 
 
+def test_lines_for_the_shell_itself_are_passed_over(job, db):
+    before = "#!/usr/bin/env mongo\nshow collections\nrs.slaveOk();\ndb.getMongo().setSlaveOk()\n"
+    job(f'{before}{FUNCTIONS}db.orders.mapReduce(m, r, "totals")\nexit\n')
+    assert totals(db.totals.find()) == TOTALS
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("db.orders.mapReduce(m, r, {out: {inline: 1}}", r"job.js:3: SyntaxError"),
+        ("db.orders.mapreduce(m, r, 'totals')", "Did you mean mapReduce"),
+        ("db.auth('ann', 'x'); db.orders.mapReduce(m, r, 'totals')", "--uri"),
+        ("db.totals.drop(); db.orders.mapReduce(m, r, 'totals')", "delete the line"),
+    ],
+)
+def test_a_slip_in_a_shell_script_is_named(job, line, message):
+    with pytest.raises(mrjs.UsageError, match=message):
+        job(FUNCTIONS + line)
+
+
+def test_a_forgotten_database_is_suggested(run, uri, db):
+    db[db.name].insert_one({})
+    with pytest.raises(mrjs.UsageError, match=f"Did you mean {db.name}.{db.name}"):
+        run(f"{FUNCTIONS}db.{db.name}.mapReduce(m, r, 'totals')", input=None, uri=uri)
+
+
 def test_functions_alone_with_the_command_in_a_comment(job, db):
     script = f"var map = {MAP}, reduce = {SUM};\n// db.other.mapReduce(map, reduce, 'x')"
     assert totals(job(script, input=f"{db.name}.orders")) == TOTALS

@@ -72,6 +72,13 @@ def test_merge_by_id_adds_records_that_have_none(copy, db):
     assert sorted(record["n"] for record in db.out.find()) == [2, 2, 3]
 
 
+def test_merge_refuses_to_add_every_row_again(copy, db):
+    copy([{"at": 1}], "merge")
+    with pytest.raises(StoreError, match="none has one"):
+        copy([{"at": 1}], "merge")
+    assert db.out.count_documents({}) == 1
+
+
 def test_merge_replaces_all_the_records_of_a_key(job, db):
     db.out.insert_many({"_id": n, "key": key, "value": 0} for n, key in enumerate("aaabc"))
     job(EACH, pairs(("a", 1), ("b", 2), ("b", 3), ("d", 4)), "merge")
@@ -238,7 +245,32 @@ def test_the_mark_starts_again_only_when_told(count, uri, db):
     db.out.drop()
     assert count() == 2
     forget_marks(uri, "job")
-    assert count() == 4
+    with pytest.raises(UsageError, match="could count them twice"):
+        count()
+
+
+@pytest.mark.parametrize("mode", ["append", "reduce"])
+def test_a_first_run_with_since_does_not_add_to_a_full_run(count, mode):
+    count({"at": 1}, {"at": 2}, since=None, mode=mode)
+    with pytest.raises(UsageError, match="job has no mark"):
+        count(mode=mode)
+    assert count(mode=mode, query={"at": {"$gt": 2}}) == 2
+    assert count({"at": 3}, mode=mode) == 3
+
+
+def test_another_title_may_add_only_another_input(count, db):
+    count({"at": 1})
+    with pytest.raises(UsageError, match="Give the job the title job"):
+        count(set={"title": "renamed"})
+    db.other.insert_one({"k": "a", "n": 10, "at": 1})
+    assert count(source=f"{db.name}.other", set={"title": "other"}) == 11
+
+
+def test_since_without_a_mode_does_not_offer_replace(count):
+    count({"at": 1}, mode=None)
+    with pytest.raises(UsageError, match="To keep earlier results, use --mode reduce"):
+        count({"at": 2}, mode=None)
+    assert count() == 2
 
 
 @pytest.mark.parametrize("mode", ["replace", "append", "merge", "reduce"])

@@ -97,7 +97,7 @@ def test_a_run_on_a_side_output_completes_the_main_one(uri, db, lock):
         stop_halfway(db, sink)
     assert db.side.count_documents({}) == 0
     db.out.delete_one({"_id": "outsider"})
-    write(uri, db.side, [{"n": 8}], mode="merge")
+    write(uri, db.side, [{"n": 8}], mode="append")
     assert (numbers(db), db.side.distinct("n")) == ([0, 1, 2, 3], [7, 8])
     assert sorted(db.list_collection_names()) == ["out", "side"]
 

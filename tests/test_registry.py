@@ -13,10 +13,14 @@ from pathlib import Path
 import bson
 import pytest
 from bson import json_util
+from pymongo.errors import ConnectionFailure
+from rich.cells import cell_len
 
 import mrjs
 from mrjs import registry
 from mrjs.registry import passwords
+from mrjs.stores.mongo import connection
+from scripts import mongo
 
 ROOT = Path(__file__).parent.parent
 COUNT = """
@@ -246,3 +250,26 @@ def test_a_title_serves_since_check_and_new(cli, docs, db, tmp_path):
     cli("remove", "t")
     cli("submit", "count.js", *flags)
     assert status(cli, "t")["counts"]["read"] == 4
+
+
+@pytest.mark.parametrize("words", [["--query", "{kind: 'c'}"], ["--set", "query.kind=c"]])
+def test_a_query_for_one_run_cannot_move_the_mark(cli, docs, db, words):
+    cli("submit", "count.js", "--input", docs, "--since", "_id", "--mode", "append")
+    db.docs.insert_many([{"_id": 4, "kind": "a"}, {"_id": 5, "kind": "c"}])
+    assert "move the --since mark" in cli("run", "count", *words, code=2)
+    assert records(cli("run", "count", *words, "--debug")) == [{"key": "c", "value": 1}]
+    cli("run", "count")
+    assert status(cli, "count")["counts"]["read"] == 2
+
+
+def test_a_mistyped_job_does_not_wait_for_a_server(cli):
+    uri = f"mongodb://{mongo.HOST}:{mongo.free_port()}"
+    assert "Did you mean count.js?" in cli("run", "count", "--uri", uri, code=2)
+    with pytest.raises(ConnectionFailure):
+        connection.check_listening(uri)
+
+
+def test_the_list_of_jobs_lines_up_under_wide_characters(cli, docs):
+    cli("submit", "count.js", "--title", "日本語の日報", "--input", docs)
+    heading, row = cli("jobs").splitlines()
+    assert cell_len(row.partition("succeeded")[0]) == heading.index("STATE")

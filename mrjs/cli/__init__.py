@@ -19,6 +19,7 @@ PIPE_CLOSED = 128 + signal.SIGPIPE
 def main() -> NoReturn:
     # Start-up makes many objects and next to no garbage.
     gc.set_threshold(100_000)
+    _fill_closed_streams()
     code = INTERRUPTED
     # Once the run has unwound, a further interrupt only cuts the closing short.
     with suppress(KeyboardInterrupt):
@@ -27,6 +28,15 @@ def main() -> NoReturn:
             mongo.close_clients()
     # An orderly exit would wait up to half a second for PyMongo's threads to wake.
     os._exit(code)
+
+
+def _fill_closed_streams() -> None:
+    """The next file or socket to be opened would otherwise take a closed stream's place."""
+    # The wrong way round for stdin and stdout, so that using them fails, and loses no data.
+    ways = {"stdin": (os.O_WRONLY, "r"), "stdout": (os.O_RDONLY, "w"), "stderr": (os.O_WRONLY, "w")}
+    for name, (access, mode) in ways.items():
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, access), mode, encoding="utf-8"))
 
 
 def _run(words: Sequence[str]) -> int:
@@ -44,4 +54,8 @@ def _run(words: Sequence[str]) -> int:
         return INTERRUPTED
     except BrokenPipeError:
         return PIPE_CLOSED
+    except OSError as error:
+        with suppress(OSError):
+            say(f"mrjs: {error.filename or 'Cannot write the output'}: {error.strerror or error}.")
+        return Error.exit_code
     return 0

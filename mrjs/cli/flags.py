@@ -33,12 +33,12 @@ def _add_input(parser: argparse.ArgumentParser) -> None:
         "--input",
         metavar="SRC",
         action="append",
-        help="db.collection, a file or glob, mongodb://.../db.collection, or - for stdin; "
-        "repeatable",
+        help="db.collection, a file or glob, mongodb://.../db.collection, job:TITLE, or - for "
+        "stdin; repeatable",
     )
     add("--query", metavar="DOC", help="a filter, in Extended JSON or as typed in mongosh")
     add("--fields", metavar="DOC", help="a projection, or names with commas between them")
-    add("--sort", metavar="DOC", help="the order of the whole input, such as '{at: -1}'")
+    add("--sort", metavar="DOC", help="the order of the whole input, such as '{at: -1}' or a,b")
     add("--since", metavar="FIELD", help="read only what is new since the last successful run")
     add("--limit", metavar="N", type=int, help="read at most N records in all")
 

@@ -2,7 +2,7 @@
 
 import sys
 
-from mrjs.cli.text import message, say
+from mrjs.cli.text import listed, message, say
 from mrjs.report import LogEntry, Observer, Summary
 
 
@@ -37,10 +37,16 @@ class Reporter(Observer):
             say(text)
 
 
+def shown_counts(counts: dict[str, int]) -> list[str]:
+    # Records that were written with no emit came from a job that has no map.
+    unused = ("emitted", "groups") if counts.get("written") and not counts.get("emitted") else ()
+    return [f"{name.replace('_', ' ')} {n:,}" for name, n in counts.items() if name not in unused]
+
+
 def print_closing(summary: Summary) -> None:
-    counts = ", ".join(f"{name.replace('_', ' ')} {n:,}" for name, n in summary.counts.items())
-    seconds = f" ({summary.timings['total']:.2f} s)" if "total" in summary.timings else ""
-    say(f"{summary.title}: {counts}{seconds}")
+    counts = shown_counts(summary.counts)
+    counts[-1] += f" ({summary.timings['total']:.2f} s)"
+    say(listed(f"{summary.title}:", counts, sys.stderr))
     if summary.output not in (None, "stdout"):
         say(f"  output: {summary.output}")
     for step, labels in summary.steps.items():

@@ -1,7 +1,10 @@
 """Makes text from data, scripts and servers safe to show."""
 
+import os
 import re
 import sys
+from collections.abc import Iterable
+from typing import TextIO
 
 from mrjs.errors import redact
 
@@ -16,6 +19,22 @@ def printable(text: str, keep: str = "") -> str:
 
 def message(text: str) -> str:
     return printable(redact(text).replace("\r\n", "\n"), keep="\n\t")
+
+
+def columns(stream: TextIO) -> int:
+    """The width to keep to. A pipe has none."""
+    return (stream.isatty() and os.get_terminal_size(stream.fileno()).columns) or sys.maxsize
+
+
+def listed(heading: str, items: Iterable[str], stream: TextIO) -> str:
+    """Items after a heading, with commas. On a terminal, lines break only between items."""
+    lines, width = [heading], columns(stream)
+    *others, last = items
+    for item in [*(f"{other}," for other in others), last]:
+        if len(lines[-1]) + 1 + len(item) > width:
+            lines.append(" " * 3)
+        lines[-1] += f" {item}"
+    return "\n".join(lines)
 
 
 def say(text: str) -> None:

@@ -14,12 +14,16 @@ from mrjs.job.spec import Job
 TYPES = {
     field.name: field.type
     for field in msgspec.structs.fields(Job)
-    if field.name not in ("title", "steps", "start", "files")
+    if field.name not in ("title", "steps", "start", "files", "unwritten")
 }
 _ALIASES = {"var": "variables"}
 OPTIONS = (*TYPES, *_ALIASES)
 _DOCUMENTS = ("query", "fields", "sort", "var", "variables", "start")
 _DOCUMENT_SYNTAX = re.compile(r"""[{}\[\]:"']""")
+#: A string or a regular expression.
+_QUOTED = re.compile(r"""(["'`/])(?:\\.|(?!\1)[^\\])*+\1""")
+_BARE_DATE = re.compile(r"[:,\[(]\s*(\d{4}-\d\d?-\d\d?)\b")
+_SORT_NAMES = re.compile(r"-?[\w.]+(\s*,\s*-?[\w.]+)*")
 
 
 def read_options(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -44,7 +48,23 @@ def read_option(field: str, given: Any, label: str) -> Any:
     value = converted(label, _READERS[field](given) if field in _READERS else given, TYPES[field])
     if field == "timezone":
         _check_timezone(label, value)
+    if field in ("query", "sort") and isinstance(value, str):
+        _check_typed(label, value.strip())
     return value
+
+
+def _check_typed(label: str, text: str) -> None:
+    """The usual slips in a document, which the engine would misread or explain badly."""
+    bare = _QUOTED.sub('""', text)
+    if date := _BARE_DATE.search(bare):
+        problem = f'would take {date[1]} as a subtraction. Write ISODate("{date[1]}")'
+    elif re.search(r"[{,]\s*:", bare):
+        problem = "has lost a name. The shell eats $gt and the like unless it is in single quotes"
+    elif re.fullmatch(r"[\w.$]+\s*([=:<>!].*)?", bare, re.DOTALL):
+        problem = """takes a document in braces and single quotes, as in '{name: "value"}'"""
+    else:
+        return
+    raise UsageError(f"{label} {problem}.")
 
 
 def converted(label: str, value: Any, annotation: Any) -> Any:
@@ -59,7 +79,8 @@ def converted(label: str, value: Any, annotation: Any) -> Any:
         value = msgspec.convert(value, annotation)
     except msgspec.ValidationError as error:
         if choices := _choices(annotation):
-            advice = f"Use {' or '.join(choices)}.{did_you_mean(str(value), choices)}"
+            listed = ", ".join(choices[:-1]) + f" or {choices[-1]}"
+            advice = f"Use {listed}.{did_you_mean(str(value), choices)}"
         else:
             advice = str(error).replace("`", "").replace(" | null", "") + "."
         raise UsageError(f"{label} cannot be {redact(repr(value)):.200}. {advice}") from None
@@ -76,7 +97,9 @@ def _check_timezone(label: str, name: str) -> None:
     try:
         zoneinfo.ZoneInfo(name)
     except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
-        advice = did_you_mean(name, zoneinfo.available_timezones())
+        # Abbreviations that differ by a letter, as CEST and EST do, are hours apart.
+        places = (zone for zone in zoneinfo.available_timezones() if "/" in zone or zone == "UTC")
+        advice = did_you_mean(name, places)
         raise UsageError(
             f"{label} {name} is not an IANA time zone, such as Europe/Paris.{advice}"
         ) from None
@@ -185,6 +208,9 @@ def _fields(value: Any) -> Any:
 
 
 def _sort(value: Any) -> Any:
+    if isinstance(value, str) and _SORT_NAMES.fullmatch(value.strip()):
+        names = map(str.strip, value.split(","))
+        return {name.removeprefix("-"): -1 if name[0] == "-" else 1 for name in names}
     if not isinstance(value, list | tuple):
         return value
     try:

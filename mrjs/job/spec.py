@@ -114,6 +114,8 @@ class Job(Struct, kw_only=True, forbid_unknown_fields=True):
     allow_net: list[str] = []
 
     output: str | None = None
+    #: The output that a debug run prints in place of. `--since` still reads from its mark.
+    unwritten: str | None = None
     mode: Mode | None = None
     keep_days: Annotated[float, Meta(gt=0, le=36500)] | None = None
     since: str | None = None

@@ -11,7 +11,7 @@ from mrjs.errors import Error, StoreError, UsageError, did_you_mean, redact
 from mrjs.registry import passwords
 from mrjs.registry.record import DATABASE, FORMAT, Results, Submitted, check_format
 from mrjs.stores.mongo.address import parse_address
-from mrjs.stores.mongo.connection import client, retrying, translated
+from mrjs.stores.mongo.connection import check_listening, client, retrying, translated
 
 
 class Catalog:
@@ -31,6 +31,11 @@ class Catalog:
 
     def writing(self, kind: type[Error] = StoreError) -> AbstractContextManager[None]:
         return translated(f"write to the {DATABASE} database", kind)
+
+    def check_server(self) -> None:
+        """For a title that may be a mistyped file, which is not worth the wait for a server."""
+        with self.reading():
+            check_listening(self.uri)
 
     def server(self, stored: str | None) -> str:
         """The URI that a record's `server` stands for."""

@@ -63,12 +63,23 @@ def loaded(source: JobSource, options: Mapping[str, Any], observer: Observer) ->
         if not copy:
             yield Loaded(api.load(source, options, observer))
             return
-        from mrjs.registry.unpacking import names_output, with_own_mode, with_own_output
+        from mrjs.registry.unpacking import (
+            names_output,
+            names_query,
+            with_own_mode,
+            with_own_output,
+        )
 
         stored, merged = copy.stored, copy.options(options)
         if stored.definition.owns_output:
             merged = with_own_output(merged, stored.id)
         job = copy.located(with_own_mode(copy.load(merged, observer), stored.id))
+        if job.since and not job.debug and not names_output(options) and names_query(options):
+            raise UsageError(
+                f"A query for one run would move the --since mark of {job.title} past records that "
+                "its own query has yet to read. Add --debug or another --output, or change the "
+                "query for good with mrjs submit."
+            )
         yield Loaded(job, copy, writes_results=not names_output(options))
 
 
@@ -82,6 +93,7 @@ def stored_copy(source: JobSource, uri: str | None) -> Iterator["Copy | None"]:
 
     try:
         catalog = Catalog(uri)
+        catalog.check_server()
         stored = catalog.find(source)
     except UsageError as error:
         advice = similar_file(Path(source))

@@ -114,6 +114,11 @@ def names_output(options: Mapping[str, Any]) -> bool:
     return options.get("output") is not None or assigned not in (None, "null")
 
 
+def names_query(options: Mapping[str, Any]) -> bool:
+    keys = [path.partition(".")[0] for path, _ in _overrides(options)]
+    return options.get("query") is not None or "query" in keys
+
+
 def with_own_mode(job: Job, job_id: str) -> Job:
     if job.mode or job.debug or job.output != own_output(job_id):
         return job

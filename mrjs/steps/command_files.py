@@ -6,7 +6,7 @@ runtime/mongodb/shell.js is the shell in which such a script is evaluated.
 import json
 import re
 from base64 import b64decode
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
@@ -27,6 +27,19 @@ from mrjs.steps.stage import Setting, Stage
 from mrjs.stores.codec import decode
 
 _USE = re.compile(r"^[ \t]*use[ \t]+([^\s;()/'\"=]+)(?=[ \t]*(;|//|\r?$))", re.MULTILINE)
+#: Lines that speak to the shell, and do nothing to the data.
+_IDLE = re.compile(
+    r"^[ \t]*(show[ \t]+\w+|exit|(rs|db|db\.getMongo\(\))\.(set)?[sS](lave|econdary)Ok\((true)?\))"
+    r"(?=[ \t]*;?[ \t]*(//|\r?$))",
+    re.MULTILINE,
+)
+_CALL = re.compile(r"^[^/*\n]*\bdb\b.*\.\s*mapReduce\s*\(", re.MULTILINE)
+_ADVICE = {
+    r"\.drop\(": 'If that only clears the output, delete the line: out: "name" replaces it.',
+    r"\.(ensure|create)Index": "Run that once, by hand: an output keeps its indexes.",
+    r"^db\.auth\(": "Put the user and password in --uri or MONGODB_URI.",
+    r"\.mapreduce\(": "Did you mean mapReduce?",
+}
 _METHODS = "(call_expression function: (member_expression property: (_) @x))"
 _FUNCTIONS = "[(function_declaration) (function_expression) (arrow_function)] @x"
 _WRITES = re.compile(
@@ -53,9 +66,10 @@ def from_json(script: Script, job: Job) -> Command:
 
 def from_shell(script: Script, job: Job, observer: Observer) -> Command | None:
     """The command that a shell script would send. None if it is another kind of script."""
-    script = replace(script, source=_with_use_as_a_call(script.source))
+    script = replace(script, source=_as_javascript(script.source))
     root = tree(script.source)
-    if not _is_for_the_shell(root):
+    # A syntax error can hide the call from the parser. The engine says where it is.
+    if not (_is_for_the_shell(root) or (root.has_error and _CALL.search(script.source))):
         return None
     _refuse_writes(root, script.file)
     stage = Stage("copy", [script], {"dialect": "mongodb", "shell": True})
@@ -92,17 +106,23 @@ def _nodes(root: Node, pattern: str) -> list[Node]:
     return sorted(found, key=lambda node: node.start_byte)
 
 
-def _with_use_as_a_call(source: str) -> str:
-    if not _USE.search(source):
+def _as_javascript(source: str) -> str:
+    """Without the shell's own commands, and with each line where it was."""
+    source = _replaced(source, _USE, lambda name: f";use({json.dumps(name)});")
+    return _replaced(source, _IDLE, lambda word: ";quit();" if word == "exit" else ";")
+
+
+def _replaced(source: str, pattern: re.Pattern[str], code: Callable[[str], str]) -> str:
+    if not pattern.search(source):
         return source
     texts = _nodes(tree(source), "[(template_string) (string) (comment)] @x")
 
     def call(found: re.Match[str]) -> str:
         at = len(source[: found.start(1)].encode())
         is_text = any(node.start_byte <= at < node.end_byte for node in texts)
-        return found[0] if is_text else f";use({json.dumps(found[1])});"
+        return found[0] if is_text else code(found[1])
 
-    return _USE.sub(call, source)
+    return pattern.sub(call, source)
 
 
 def _is_for_the_shell(root: Node) -> bool:
@@ -125,7 +145,9 @@ def _refuse_writes(root: Node, file: str) -> None:
             _refuse(f"{file}:{method.start_point.row + 1}", f"{call:.200}()")
 
 
-def _refuse(place: str, call: str, advice: str = "Move that to another script.") -> NoReturn:
+def _refuse(place: str, call: str, advice: str = "") -> NoReturn:
+    known = (text for pattern, text in _ADVICE.items() if re.search(pattern, call))
+    advice = advice or next(known, "Move that to another script.")
     raise UsageError(
         f"{place}: mrjs runs a script's one mapReduce, and cannot run {call}. {advice}"
     )

@@ -8,11 +8,15 @@ from mrjs.steps.stage import Feed, Setting, Stage, StageRun
 from mrjs.stores.base import Parallelism, Source
 
 
-def records(sources: Sequence[Source], setting: Setting) -> Generator[bytes, None, None]:
-    """All that some sources hold, in order, as batches of BSON documents."""
+def records(
+    sources: Sequence[Source], setting: Setting, selection: Selection | None = None
+) -> Generator[bytes, None, None]:
+    """What each source holds, or a selection from each, in order, as batches of BSON documents."""
+    selection = selection or Selection()
     for source in sources:
-        for split in source.split(Selection(), Parallelism(splits=1)):
+        stage = Stage("copy", selection=Selection() if source.selects else selection)
+        for split in source.split(selection, Parallelism(splits=1)):
             with closing(split.read()) as batches:
                 feed = Feed(batches, split.format, split.locate)
-                with closing(StageRun(Stage("copy"), setting, feed).batches()) as copied:
+                with closing(StageRun(stage, setting, feed).batches()) as copied:
                     yield from (batch.data for batch in copied if batch)

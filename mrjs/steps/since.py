@@ -11,7 +11,8 @@ from mrjs.errors import UsageError
 from mrjs.job.selection import Selection
 from mrjs.steps.plan import Reading
 from mrjs.steps.planning import Planning
-from mrjs.steps.stage import MAIN, Feed, Stage, StageRun
+from mrjs.steps.reading import records
+from mrjs.steps.stage import MAIN
 from mrjs.stores.base import Parallelism, Source, Split
 from mrjs.stores.codec import decode_all
 from mrjs.stores.locate import names_collection
@@ -38,8 +39,13 @@ def read_since(
     """As `Layout.read`. The output is given the new mark."""
     _check(field, planning, selection)
     mark = _load_mark(field, planning)
+    names = list(dict.fromkeys(map(_mark_name, planning.sources)))
+    if not planning.job.debug:
+        _check_mode(mark, planning)
+        if mark.is_new and planning.job.mode in ("append", "reduce"):
+            mark.begin(names, _lower_bound(field, selection.filter))
     bounds: dict[str, Filter] = {}
-    for name in dict.fromkeys(map(_mark_name, planning.sources)):
+    for name in names:
         survey = _Survey(field, mark.values.get(name), selection.filter, planning)
         for source in planning.sources:
             if _mark_name(source) == name:
@@ -80,13 +86,34 @@ def _check(field: str, planning: Planning, selection: Selection) -> None:
 
 def _load_mark(field: str, planning: Planning) -> Mark:
     job = planning.job
-    if not (job.output and names_collection(job.output)):
+    output = job.unwritten or job.output
+    if not (output and names_collection(output)):
         raise UsageError("--since needs a collection as the output: its mark moves with it.")
-    mark = Mark(parse_address(job.output, job.uri), job.title, field)
+    mark = Mark(parse_address(output, job.uri), job.title, field)
     mark.load(adds=job.mode != "replace", moves=not job.debug, notify=planning.notify)
-    if isinstance(output := planning.sinks[MAIN], CollectionSink):
-        output.carry(mark)
+    if isinstance(sink := planning.sinks[MAIN], CollectionSink):
+        sink.carry(mark)
     return mark
+
+
+def _check_mode(mark: Mark, planning: Planning) -> None:
+    mode = planning.job.mode
+    advice = "To keep earlier results, use --mode reduce for totals, or append or merge."
+    if mode is None and not mark.is_new and mark.output_holds_records():
+        # The output's own refusal would offer replace, which loses all that was counted.
+        raise UsageError(f"{mark.output} holds earlier runs' results, and needs a --mode. {advice}")
+    if mode is None and mark.is_new:
+        planning.notify(f"The next run with --since will need a --mode. {advice}")
+    if mode == "replace" and mark.is_new:
+        planning.notify(f"Each run will replace {mark.output} with only what is new. {advice}")
+
+
+def _lower_bound(field: str, query: Filter) -> Any:
+    """Where the query says that the field starts, or None."""
+    condition = query.get(field)
+    if isinstance(condition, dict) and _kind(condition.get("$gt")):
+        return condition["$gt"]
+    return None
 
 
 def _mark_name(source: Source) -> str:
@@ -171,13 +198,9 @@ class _Survey:
         return lacking
 
     def _values(self, source: Source, selection: Selection) -> Iterator[Any]:
-        stage = Stage("copy", selection=Selection() if source.selects else selection)
-        for split in source.split(selection, Parallelism(splits=1)):
-            with closing(split.read()) as batches:
-                feed = Feed(batches, split.format, split.locate)
-                with closing(StageRun(stage, self._planning.setting, feed).batches()) as copied:
-                    for batch in filter(None, copied):
-                        yield from (self._value(each, source) for each in decode_all(batch.data))
+        with closing(records([source], self._planning.setting, selection)) as batches:
+            for batch in batches:
+                yield from (self._value(each, source) for each in decode_all(batch))
 
     def _value(self, value: Any, source: Source) -> Any:
         for part in self._path:

@@ -4,7 +4,7 @@ import argparse
 from typing import Any
 
 from mrjs.cli import submitted
-from mrjs.cli.text import message
+from mrjs.cli.text import message, say
 
 HELP = "Print the log lines of a submitted job's latest run."
 EXAMPLES = "  mrjs logs geo --follow"
@@ -23,9 +23,12 @@ def execute(arguments: dict[str, Any]) -> None:
     catalog, job = submitted.find(arguments)
     runs = Runs(catalog)
     run = runs.current(job.id)
+    line = None
     for line in runs.logs(run["_id"], follow=arguments["follow"]) if run else ():
         if arguments["json"]:
             submitted.print_json(line)
         else:
             entry = LogEntry(line["level"], line["logger"], line["message"])
             print(message(f"{submitted.moment(line['at'])} {entry}"), flush=True)
+    if line is None and not arguments["json"]:
+        say(f"The latest run of {job.title} has logged nothing.")

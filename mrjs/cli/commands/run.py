@@ -50,7 +50,7 @@ def show(found: "Loaded", *, as_json: bool) -> None:
         prints = job.output is None or (job.debug and job.output != "-")
         as_table = prints and sys.stdout.isatty() and not as_json
         if prints:
-            job.output = None if as_table else "-"
+            job.unwritten, job.output = job.output, None if as_table else "-"
         summary = found.execute(reporter)
     if as_table:
         from mrjs.cli.table import print_records

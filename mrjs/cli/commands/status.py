@@ -1,10 +1,11 @@
 """`mrjs status`."""
 
 import argparse
+import sys
 from typing import Any
 
 from mrjs.cli import submitted
-from mrjs.cli.text import message
+from mrjs.cli.text import listed, message
 
 HELP = "Show how a submitted job's latest run is going, or how it ended."
 EXAMPLES = "  mrjs status geo --json"
@@ -16,6 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: dict[str, Any]) -> None:
+    from mrjs.cli.reporting import shown_counts
     from mrjs.registry.managing import status
 
     catalog, job = submitted.find(arguments)
@@ -27,7 +29,7 @@ def execute(arguments: dict[str, Any]) -> None:
         **{name: found[name] for name in ("id", "runner", "host")},
         **{name: submitted.moment(found[name]) for name in ("started", "ended")},
         "progress": found["state"] != "succeeded" and _progress(found["progress"]),
-        "counts": _amounts(found["counts"]),
+        "counts": shown_counts(found["counts"]),
         "counters": _amounts(found["counters"]),
         **{f"step {name}": _amounts(counts) for name, counts in found["steps"].items()},
         "output": found["output"],
@@ -37,7 +39,8 @@ def execute(arguments: dict[str, Any]) -> None:
     print(message(f"{job.title}: {found['state']}"))
     for name, text in lines.items():
         if text:
-            print(message(f"  {name}: {text}"))
+            items = text if isinstance(text, list) else [text]
+            print(message(listed(f"  {name}:", items, sys.stdout)))
 
 
 def _progress(progress: dict[str, Any] | None) -> str:
@@ -47,5 +50,5 @@ def _progress(progress: dict[str, Any] | None) -> str:
     return f"{progress['phase']}{part}, {progress['records']:,} records"
 
 
-def _amounts(amounts: dict[str, float]) -> str:
-    return ", ".join(f"{name} {amount:,}" for name, amount in amounts.items())
+def _amounts(amounts: dict[str, float]) -> list[str]:
+    return [f"{name} {amount:,}" for name, amount in amounts.items()]

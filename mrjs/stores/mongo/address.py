@@ -16,6 +16,8 @@ _URI = re.compile(
 )
 _DATABASE = re.compile(r'[^/\\ "$\0]+')
 _COLLECTION = re.compile(r"[^$\0.][^$\0]*")
+#: Taken for a collection, `--output report.xlsx` would make a database named report.
+_OTHER_FILES = ("xlsx", "xls", "ods", "parquet", "avro", "txt")
 _ESCAPING = (
     "The MongoDB URI is not valid. In a user name or password, write @ as %40, : as %3A, "
     "/ as %2F, ? as %3F and % as %25."
@@ -42,8 +44,16 @@ def parse_address(text: str, uri: str | None) -> Address:
     """`db.collection` on the server at `uri`, or a URI whose path is `db.collection`."""
     if "://" not in text:
         uri = (uri or os.environ.get("MONGODB_URI") or _DEFAULT_URI).strip()
-        _check_uri(uri)
-        return Address(uri, *_names(text))
+        default = unquote(_check_uri(uri)["path"])
+        if default and "." not in text:
+            raise UsageError(f"{redact(text)!r} needs its database. Did you mean {default}.{text}?")
+        database, collection = _names(text)
+        if collection.lower() in _OTHER_FILES:
+            raise UsageError(
+                f"{text} looks like a file, and mrjs knows no .{collection} format. Use a .csv or "
+                f".jsonl file. For a collection of this name, write mongodb://HOST/{text}."
+            )
+        return Address(uri, database, collection)
     parts = _check_uri(text)
     if "." not in parts["path"]:
         raise UsageError(

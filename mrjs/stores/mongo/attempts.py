@@ -54,5 +54,11 @@ def remove_abandoned(staged: Collection[Any], time: bytes, receipts: Iterable[Re
         staged.delete_one({"_id": first})
 
 
+def count_numbered(staged: Collection[Any], receipts: Iterable[Receipt]) -> int:
+    """How many records came with no `_id` of their own."""
+    firsts = (ObjectId(receipt.first_id) for receipt in receipts if receipt.count)
+    return sum(staged.count_documents({"_id": {"$gte": one, "$lte": _last(one)}}) for one in firsts)
+
+
 def _last(first: ObjectId) -> ObjectId:
     return ObjectId(first.binary[:8] + _ONES)

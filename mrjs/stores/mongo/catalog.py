@@ -1,5 +1,6 @@
 """What the server says about a collection."""
 
+import os
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from mrjs.stores.mongo.raw import RAW
 #: The version of the records that mrjs keeps about an output.
 FORMAT = 1
 _MONGODB_6_WIRE_VERSION = 17
+_DATABASES_SEARCHED = 20
 
 
 @dataclass(frozen=True)
@@ -68,12 +70,32 @@ def measure(database: Database[Any], name: str) -> tuple[int, int]:
 
 def missing(database: Database[Any], name: str) -> UsageError:
     """The error for a collection that is not there, with the likeliest one that is."""
-    if names := database.list_collection_names():
-        hint = did_you_mean(name, names)
-        return UsageError(f"The collection {database.name}.{name} does not exist.{hint}")
-    hint = ""
+    full_name = f"{database.name}.{name}"
+    if os.path.isfile(full_name):
+        return UsageError(
+            f"The collection {full_name} does not exist. For the file, write ./{full_name}."
+        )
+    # This run's own lock may be all that is there.
+    names = [each for each in database.list_collection_names() if not each.startswith("tmp.mrjs.")]
+    if hint := did_you_mean(name, names) or _elsewhere(database, name):
+        return UsageError(f"The collection {full_name} does not exist.{hint}")
+    if names:
+        listed = ", ".join(sorted(names)[:10]) + (", …" if len(names) > 10 else "")
+        return UsageError(f"The collection {full_name} does not exist. Its database has {listed}.")
     with suppress(OperationFailure):
-        hint = did_you_mean(database.name, database.client.list_database_names())
+        others = set(database.client.list_database_names()) - {database.name}
+        hint = did_you_mean(database.name, others)
     return UsageError(
-        f"Cannot read {database.name}.{name}: the database {database.name} does not exist.{hint}"
+        f"Cannot read {full_name}: the database {database.name} does not exist.{hint}"
     )
+
+
+def _elsewhere(database: Database[Any], name: str) -> str:
+    """A shell script names no database, and gets `test` unless the URI has one."""
+    if database.name != "test":
+        return ""
+    with suppress(OperationFailure):
+        for other in database.client.list_database_names()[:_DATABASES_SEARCHED]:
+            if describe(database.client[other], name):
+                return f" Did you mean {other}.{name}? A shell script's db is the one in --uri."
+    return ""

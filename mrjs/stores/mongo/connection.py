@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
+import pymongo
 from bson.errors import BSONError
 from pymongo import MongoClient
 from pymongo.errors import (
@@ -26,6 +27,7 @@ from mrjs.errors import Error, StoreError, redact
 T = TypeVar("T")
 
 _DEFAULTS: dict[str, Any] = {"serverSelectionTimeoutMS": 5000, "appName": "mrjs"}
+_GLANCE_SECONDS = 0.2
 _UNAUTHORIZED = 13
 _AUTHENTICATION_FAILED = 18
 # QueryPlanKilled is left out on purpose: it means that the collection was dropped or replaced.
@@ -47,14 +49,28 @@ def client(uri: str) -> MongoClient[Any]:
     """This process's client. It sends all of a thread's reads to one server while it can."""
     key = (os.getpid(), uri)
     if key not in _clients:
-        options = {
-            name: value
-            for name, value in _DEFAULTS.items()
-            if not re.search(f"[?&;]{name}=", uri, re.IGNORECASE)
-        }
+        options = {name: value for name, value in _DEFAULTS.items() if not _sets(uri, name)}
         selector = _SameServer(lambda: _clients[key].options.local_threshold_ms / 1000)
         _clients[key] = MongoClient(uri, server_selector=selector, **options)
     return _clients[key]
+
+
+def check_listening(uri: str) -> None:
+    """Fails at once if every server has turned the client away, unless the URI asks to wait."""
+    if _sets(uri, "serverSelectionTimeoutMS"):
+        return
+    server = client(uri)
+    try:
+        with pymongo.timeout(_GLANCE_SECONDS):
+            server.admin.command("ping")
+    except PyMongoError:
+        members = server.topology_description.server_descriptions().values()
+        if members and all(member.error for member in members):
+            raise
+
+
+def _sets(uri: str, option: str) -> bool:
+    return re.search(f"[?&;]{option}=", uri, re.IGNORECASE) is not None
 
 
 @atexit.register

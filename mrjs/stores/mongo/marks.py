@@ -23,6 +23,9 @@ class Mark:
 
     def __init__(self, address: Address, title: str, field: str) -> None:
         self.values: dict[str, Any] = {}
+        #: Whether the title has yet to write this output.
+        self.is_new = True
+        self.output = address.name
         self._address = address
         self._id = {"title": title, "output": address.name}
         self._field = field
@@ -38,6 +41,35 @@ class Mark:
             if stored := retrying(lambda: marks.find_one({"_id": self._id})):
                 retrying(lambda: self._adopt(stored, adds, notify))
 
+    def begin(self, inputs: list[str], start: Any) -> None:
+        """Before a new mark adds to the output, whose records may be from the very same input."""
+        if not self.output_holds_records():
+            return
+        if start is not None:
+            self.values = dict.fromkeys(inputs, start)
+            return
+        with translated(f"read {_MARKS}", UsageError):
+            others = retrying(self._others)
+        rivals = [one for one in others if any(each["name"] in inputs for each in one["inputs"])]
+        if others and not rivals:
+            return
+        title = self._id["title"]
+        problem = f"{title} has no mark for {self.output}, which holds records"
+        advice = f"Drop {self.output} to count from the start"
+        if rivals:
+            earlier = rivals[0]["_id"]["title"]
+            problem = f"{self.output} was filled from this input as {earlier}, and this is {title}"
+            advice = f"Give the job the title {earlier}; or drop {self.output} to start again"
+        raise UsageError(
+            f"{problem}. --since would read from the start, and could count them twice. {advice}; "
+            f"or say where to carry on, once, with --query '{{\"{self._field}\": {{$gt: VALUE}}}}'."
+        )
+
+    def output_holds_records(self) -> bool:
+        output = output_database(self._address)[self._address.collection]
+        with translated(f"read {self.output}", UsageError):
+            return retrying(lambda: output.find_one({}, {"_id": 1})) is not None
+
     def moved(self) -> dict[str, Any]:
         """What `move_mark` takes."""
         inputs = [{"name": name, "value": value} for name, value in self.values.items()]
@@ -48,10 +80,10 @@ class Mark:
         check_format(stored, _MARKS)
         self._version = stored["version"]
         database, name = output_database(self._address), self._address.collection
-        output, title = self._address.name, self._id["title"]
+        output, title = self.output, self._id["title"]
         uuid = uuid_of(database, name)
         same = uuid is not None and stored.get("uuid", uuid) == uuid
-        if not same and database[name].find_one({}, {"_id": 1}) is None:
+        if not same and not self.output_holds_records():
             notify(f"{output} has been dropped, so --since reads from the start.")
             return
         if stored["field"] != self._field:
@@ -66,6 +98,12 @@ class Mark:
                 f"`uuid` in the job's document in {_MARKS} to carry on."
             )
         self.values = {entry["name"]: entry["value"] for entry in stored["inputs"]}
+        self.is_new = False
+
+    def _others(self) -> list[Mapping[str, Any]]:
+        """The marks of the titles that have written the output since it was made."""
+        uuid = uuid_of(output_database(self._address), self._address.collection)
+        return list(_marks(self._address).find({"_id.output": self.output, "uuid": uuid}))
 
 
 def move_mark(address: Address, move: Mapping[str, Any]) -> None:

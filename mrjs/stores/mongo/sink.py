@@ -12,7 +12,7 @@ from mrjs.errors import Error, StoreError, UsageError
 from mrjs.job.spec import Mode
 from mrjs.stores.base import Buffer, Sink, Writer
 from mrjs.stores.mongo.address import Address
-from mrjs.stores.mongo.attempts import Receipt, remove_abandoned
+from mrjs.stores.mongo.attempts import Receipt, count_numbered, remove_abandoned
 from mrjs.stores.mongo.blending import Blending
 from mrjs.stores.mongo.catalog import Description, can_fence, describe, uuid_of
 from mrjs.stores.mongo.change import Change
@@ -49,6 +49,8 @@ class CollectionSink(Sink):
         self._mode = mode
         self._matches = mode in ("merge", "reduce")
         self._adds = self._matches or mode == "append"
+        #: Side outputs are merged only so as to be added to, and `--since` gives no row twice.
+        self._needs_ids = mode == "merge"
         self._indexes = [index_on(key) for key in indexes]
         self._keep_days = keep_days
         self._run = ObjectId()
@@ -72,10 +74,12 @@ class CollectionSink(Sink):
 
     def lead(self, side: Sink) -> None:
         if isinstance(side, CollectionSink):
+            side._needs_ids = False
             self._publication.lead(side._publication)
 
     def carry(self, mark: Mark) -> None:
         """Has the mark move in one step with the output."""
+        self._needs_ids = False
         self._publication.carry(mark)
 
     def prepare(self) -> None:
@@ -175,9 +179,19 @@ class CollectionSink(Sink):
             blending.match(key)
         elif self._mode == "append" and key == "_id":
             blending.check_ids_are_new()
+        elif self._needs_ids and target.find_one({}, {"_id": 1}) is not None:
+            self._check_some_id()
         blending.rehearse(key if self._matches else None)
         build_indexes(target, missing_indexes(target, self._indexes))
         return blending.change
+
+    def _check_some_id(self) -> None:
+        written = sum(receipt.count for receipt in self._receipts)
+        if written and count_numbered(self._database[self._sealed_name], self._receipts) == written:
+            raise StoreError(
+                f"Cannot merge into {self.name}: rows are matched by _id, and none has one, so all "
+                "would be added again. Set row._id in a rows step, or use --mode append or replace."
+            )
 
     def _oldest(self) -> ObjectId | None:
         if self._keep_days is None:
