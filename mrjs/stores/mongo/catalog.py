@@ -49,6 +49,12 @@ def can_fence(database: Database[Any]) -> bool:
     return bool(database.command("isMaster")["maxWireVersion"] >= _MONGODB_6_WIRE_VERSION)
 
 
+def is_sharded(database: Database[Any], name: str) -> bool:
+    # PyMongo's `is_mongos` is false for a mongos behind a load balancer.
+    is_mongos = database.command("isMaster").get("msg") == "isdbgrid"
+    return is_mongos and bool(database.command("collStats", name).get("sharded"))
+
+
 def check_format(record: Mapping[str, Any], where: str) -> None:
     if record.get("format") != FORMAT:
         raise UsageError(

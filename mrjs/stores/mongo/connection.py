@@ -33,7 +33,7 @@ _AUTHENTICATION_FAILED = 18
 # QueryPlanKilled is left out on purpose: it means that the collection was dropped or replaced.
 _PASSING_CODES = {
     *(43, 237, 11601),  # The cursor timed out or was killed.
-    *(91, 133, 189, 10107, 11600, 11602, 13435, 13436),  # A shutdown or an election.
+    *(91, 133, 134, 189, 10107, 11600, 11602, 13435, 13436),  # A shutdown or an election.
     *(6, 7, 89, 262, 9001),  # The network behind a mongos.
     28799,  # $sample kept drawing the same documents.
 }

@@ -59,7 +59,10 @@ class Mark:
         if rivals:
             earlier = rivals[0]["_id"]["title"]
             problem = f"{self.output} was filled from this input as {earlier}, and this is {title}"
-            advice = f"Give the job the title {earlier}; or drop {self.output} to start again"
+            advice = (
+                f"Give the job the title {earlier}, with --title or --set title=; or drop "
+                f"{self.output} to start again"
+            )
         raise UsageError(
             f"{problem}. --since would read from the start, and could count them twice. {advice}; "
             f"or say where to carry on, once, with --query '{{\"{self._field}\": {{$gt: VALUE}}}}'."

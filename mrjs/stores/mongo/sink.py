@@ -14,7 +14,7 @@ from mrjs.stores.base import Buffer, Sink, Writer
 from mrjs.stores.mongo.address import Address
 from mrjs.stores.mongo.attempts import Receipt, count_numbered, remove_abandoned
 from mrjs.stores.mongo.blending import Blending
-from mrjs.stores.mongo.catalog import Description, can_fence, describe, uuid_of
+from mrjs.stores.mongo.catalog import Description, can_fence, describe, is_sharded, uuid_of
 from mrjs.stores.mongo.change import Change
 from mrjs.stores.mongo.connection import retrying, translated
 from mrjs.stores.mongo.indexes import (
@@ -220,7 +220,7 @@ class CollectionSink(Sink):
             return None
         if target.kind != "collection":
             return "a view" if target.kind == "view" else "a time series"
-        if database.client.is_mongos and database.command("collStats", name).get("sharded"):
+        if is_sharded(database, name):
             return "a sharded collection"
         if self._adds and target.options.get("capped"):
             return "capped, so that it can only be replaced"
