@@ -21,6 +21,9 @@ MAX_CHARACTERS = 20_000_000
 
 _TOO_DEEP = f"the job is nested more than {MAX_DEPTH} levels deep."
 _QUOTE = "Put quotes around text that holds ': ' or ' #', or starts with a sign such as ! * & { [."
+#: A no-break space in the indentation, or after a dash or a key, as in text from a web page.
+_NO_BREAK = re.compile(r"[ -]*+(?:[\w$.]+:)?\xa0")
+_NO_BREAK_PROBLEM = "this line has a no-break space (U+00A0). Type a plain space in its place."
 #: YAML 1.2's core schema and timestamps, except that a code such as 08001 stays text.
 _SCALARS: list[tuple[re.Pattern[str], Callable[[str], Any]]] = [
     (re.compile(pattern, re.ASCII), read)
@@ -46,12 +49,16 @@ def parse_yaml(text: str, origin: Origin) -> Node:
         return _Builder(((event, event.start_mark.line + 1) for event in events), origin).document()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        if re.match(r" *\t", "".join(text.split("\n")[line - 1 : line])):
+        start = error.context_mark.line + 1 if error.context_mark else line
+        lines = dict(enumerate(text.split("\n", line), 1))
+        near = (start, line, line - 1)
+        if re.match(r" *\t", lines.get(line, "")):
             problem = "this line is indented with a tab. YAML takes only spaces."
+        elif odd := [each for each in near if _NO_BREAK.match(lines.get(each, ""))]:
+            line, problem = odd[0], _NO_BREAK_PROBLEM
         elif "nesting depth" in str(error.problem):
             problem = _TOO_DEEP
         else:
-            start = error.context_mark.line + 1 if error.context_mark else line
             since = f" {error.context} from line {start}" if start != line else ""
             problem = f"this is not YAML: {error.problem}{since}. Check the indentation. {_QUOTE}"
         raise UsageError(f"{origin.name}:{line}: {problem}") from None
@@ -66,10 +73,25 @@ def parse_json(text: str, origin: Origin) -> Node:
     try:
         json.loads(text)
     except json.JSONDecodeError as error:
-        raise UsageError(f"{origin.name}:{error.lineno} is not JSON: {error.msg}.") from None
-    except (ValueError, RecursionError) as error:
+        problem = _json_problem(error)
+        raise UsageError(f"{origin.name}:{error.lineno} is not JSON: {problem}.") from None
+    except RecursionError:
+        raise UsageError(f"{origin.name}: {_TOO_DEEP}") from None
+    except ValueError as error:
         raise UsageError(f"{origin.name} cannot be read: {error}.") from None
     return _Builder(_json_events(text), origin).document()
+
+
+def _json_problem(error: json.JSONDecodeError) -> str:
+    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    if not before and not rest:
+        return "the file is empty"
+    if rest.startswith(("//", "/*", "#")):
+        return "it has a comment. Remove that, or write the job in YAML"
+    # Python 3.13 points at the comma, and earlier versions at the bracket.
+    if re.match(r",\s*[]}]", before[-1:] + rest if before.endswith(",") else rest):
+        return "it has a comma before a closing bracket. Remove the comma"
+    return f"{error.msg}, at {rest.splitlines()[0][:20]!r}" if rest else error.msg
 
 
 def parse_properties(text: str, origin: Origin) -> Node:
@@ -186,6 +208,8 @@ def _mapping(items: Iterator[Node]) -> dict[str, Node]:
     for key, node in zip(items, items, strict=True):
         if not isinstance(name := key.text(), str):
             raise key.error(f"a key must be text. {_QUOTE}")
+        if name.startswith("\xa0"):
+            raise key.error(_NO_BREAK_PROBLEM)
         if name in own:
             raise key.error(f"{name} is given twice: it is also on line {own[name].line}.")
         node.line = key.line

@@ -1,21 +1,29 @@
 """Reads a list of rules from wherever it is kept, noting where each rule stands."""
 
 import csv
-import io
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sized
 from contextlib import closing
-from pathlib import Path
+from itertools import islice
+from typing import TypeVar
 
 from mrjs.errors import StoreError, UsageError
+from mrjs.job.files import MAX_FILE_MB
 from mrjs.job.selection import Selection
 from mrjs.job.spec import RulesStep
 from mrjs.steps.planning import Planning
 from mrjs.steps.rules_list import Entry, holds_rules, misspelling, spellings
 from mrjs.steps.stage import Feed, Setting, Stage, StageRun
 from mrjs.stores.base import Parallelism, Source
-from mrjs.stores.files.paths import find_files
+from mrjs.stores.files.file import LocalFile
+from mrjs.stores.files.paths import find_files, format_of
+from mrjs.stores.files.splitting import unpacked
+from mrjs.stores.files.table import BOM, lines_of
 
 _QUOTING = 'Put a value that holds a separator or a " in double quotes, and double each " in it.'
+_MOST_TITLE_LINES = 20
+_RULE_SIGNS = re.compile(r"input_row|[<>]|[=!]=[^=]|\w\(")
+_Piece = TypeVar("_Piece", bound=Sized)
 
 
 def read_entries(step: RulesStep, planning: Planning) -> Iterator[Entry]:
@@ -24,17 +32,27 @@ def read_entries(step: RulesStep, planning: Planning) -> Iterator[Entry]:
             problem = misspelling(rule.fields, step.columns)
             yield Entry(rule.fields, f"{rule.file}:{rule.line}", problem)
         return
-    ending = Path(step.rules).suffix.lower()
+    ending = format_of(step.rules)
     # Opening the source keeps an output from replacing it, but a .txt file is no source.
     sources = [] if ending == ".txt" else planning.open([step.rules])
-    if ending in (".csv", ".tsv", ".txt") and "://" not in step.rules:
-        for path in find_files(step.rules):
-            yield from _text_entries(path, step.columns)
-        return
     try:
-        yield from _record_entries(sources[0], planning.setting)
+        if ending in (".csv", ".tsv", ".txt") and "://" not in step.rules:
+            for path in find_files(step.rules):
+                yield from _text_entries(path, step.columns)
+        else:
+            yield from _record_entries(sources[0], planning.setting)
     except StoreError as error:
         raise UsageError(str(error)) from None
+
+
+def _bounded(pieces: Iterable[_Piece], name: str) -> Iterator[_Piece]:
+    """Rules are held in memory, and a slip may name the data in their place."""
+    size = 0
+    for piece in pieces:
+        size += len(piece)
+        if size > MAX_FILE_MB << 20:
+            raise UsageError(f"{name} holds more than {MAX_FILE_MB} MB. Is it the list of rules?")
+        yield piece
 
 
 def _record_entries(source: Source, setting: Setting) -> Iterator[Entry]:
@@ -42,7 +60,7 @@ def _record_entries(source: Source, setting: Setting) -> Iterator[Entry]:
 
     for split in source.split(Selection(), Parallelism(splits=1)):
         with closing(split.read()) as batches:
-            feed = Feed(batches, split.format, split.locate)
+            feed = Feed(_bounded(batches, source.name), split.format, split.locate)
             read = list(StageRun(Stage("located"), setting, feed).batches())
         located = (each for batch in read if batch for each in decode(batch.data)["records"])
         for number, (offset, fields) in enumerate(located, 1):
@@ -53,26 +71,44 @@ def _record_entries(source: Source, setting: Setting) -> Iterator[Entry]:
 
 def _text_entries(path: str, columns: Mapping[str, str]) -> Iterator[Entry]:
     """Unlike rows of data, these are read as typed: the code 1.10 is not the number 1.1."""
-    try:
-        lines = io.StringIO(Path(path).read_text(encoding="utf-8-sig")).readlines()
-    except UnicodeDecodeError:
-        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
-    names = spellings("rule", columns)
-    header = next((line for line in lines if line.strip(",; \t\n")), "")
-    for separator in ",;\t|":
-        if any(holds_rules(name.strip().strip('"'), columns) for name in header.split(separator)):
-            yield from _table_entries(path, lines, separator)
+    lines = _lines(path)
+    filled = (index for index, line in enumerate(lines) if line.strip(",; \t\n"))
+    is_table = format_of(path) != ".txt"
+    top = list(islice(filled, _MOST_TITLE_LINES if is_table else 1))
+    for index in top:
+        if separator := _separator(lines[index], columns):
+            yield from _table_entries(path, [""] * index + lines[index:], separator)
             return
-    if header and Path(path).suffix.lower() != ".txt":
+        # Whatever stands above the header is a title, unless it looks like a rule.
+        if _RULE_SIGNS.search(lines[index]):
+            break
+    names = spellings("rule", columns)
+    if top and is_table:
         raise UsageError(
-            f"{path}:{lines.index(header) + 1}: the header has no column {' or '.join(names)}. "
+            f"{path}:{top[0] + 1}: the header has no column {' or '.join(names)}. "
             "Start the file with the line rule,code,msg, or name its columns in the step's columns."
         )
     for number, line in enumerate(lines, 1):
         if not line.lstrip().startswith(("#", "//")):
             yield Entry({names[0]: line}, f"{path}:{number}")
+
+
+def _lines(path: str) -> list[str]:
+    try:
+        file = unpacked(LocalFile.at(path, path))
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+    with closing(lines_of(file)) as read:
+        lines = [line.rstrip("\r\n") + "\n" for line in _bounded(read, path)]
+    return [line.removeprefix(BOM) for line in lines[:1]] + lines[1:]
+
+
+def _separator(line: str, columns: Mapping[str, str]) -> str | None:
+    """What separates the names, if the line is a header. A tab is first, for a lone column."""
+    for separator in "\t,;|":
+        if any(holds_rules(name.strip().strip('"'), columns) for name in line.split(separator)):
+            return separator
+    return None
 
 
 def _table_entries(path: str, lines: list[str], separator: str) -> Iterator[Entry]:

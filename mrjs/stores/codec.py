@@ -8,18 +8,30 @@ from bson.binary import UuidRepresentation
 from bson.codec_options import CodecOptions, DatetimeConversion
 
 from mrjs.errors import UsageError
+from mrjs.job.tree import MAX_DEPTH
 
 READING: CodecOptions[dict[str, Any]] = CodecOptions(
     datetime_conversion=DatetimeConversion.DATETIME_MS
 )
 _WRITING = READING.with_options(uuid_representation=UuidRepresentation.STANDARD)
+_CONTAINERS = (Mapping, list, tuple)
 
 
 def encode(document: Mapping[str, Any]) -> bytes:
+    _check_depth(document)
     try:
         return bson.encode(document, codec_options=_WRITING)
-    except (bson.errors.BSONError, OverflowError, ValueError, RecursionError) as error:
+    except (bson.errors.BSONError, OverflowError, ValueError) as error:
         raise UsageError(f"A query or variable holds a value that BSON cannot: {error}") from None
+
+
+def _check_depth(document: Mapping[str, Any]) -> None:
+    level: list[Any] = [document]
+    for _ in range(MAX_DEPTH + 1):
+        values = (each.values() if isinstance(each, Mapping) else each for each in level)
+        level = [item for each in values for item in each if isinstance(item, _CONTAINERS)]
+    if level:
+        raise UsageError(f"A query or variable is nested over {MAX_DEPTH} deep.")
 
 
 def decode(data: bytes) -> dict[str, Any]:

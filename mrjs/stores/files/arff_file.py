@@ -6,7 +6,8 @@ from contextlib import closing
 from typing import Any
 
 from mrjs.stores.base import Split
-from mrjs.stores.files.table import BOM, TablePart, TableReader, Text
+from mrjs.stores.files.part import MAX_RECORD
+from mrjs.stores.files.table import BOM, MOST_HEADER_LINES, TablePart, TableReader, Text, lines_of
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _COMMENT = re.compile(rf"({_QUOTED})|%.*")
@@ -19,6 +20,7 @@ _TYPE = re.compile(
 _VALUE = re.compile(rf"{_QUOTED}|[^,\s](?:[^,]*[^,\s])?")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 _ISO_PATTERN = "yyyy-MM-dd'T'HH:mm:ss"
+_LONG_HEADER = f"the header is over the limit of 64 MB or {MOST_HEADER_LINES:,} lines."
 
 
 class ArffFile(TableReader):
@@ -33,9 +35,11 @@ class ArffFile(TableReader):
         """The attributes, and where the data starts."""
         attributes: dict[str, dict[str, Any]] = {}
         size, number = 0, 1
-        with closing(self._lines()) as lines:
+        with closing(lines_of(self.file)) as lines:
             for number, line in enumerate(lines, 1):
                 size += len(line.encode())
+                if size > MAX_RECORD or number > MOST_HEADER_LINES:
+                    raise self._fault(number, _LONG_HEADER)
                 text = _COMMENT.sub(r"\1", line.removeprefix(BOM)).strip()
                 if text.lower() == "@data" and attributes:
                     return list(attributes.values()), size

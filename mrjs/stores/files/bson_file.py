@@ -8,6 +8,7 @@ from itertools import pairwise
 from bson.errors import InvalidBSON
 
 from mrjs.errors import StoreError
+from mrjs.job.tree import MAX_DEPTH
 from mrjs.stores.base import Buffer, Split
 from mrjs.stores.codec import decode_all
 from mrjs.stores.files.part import MAX_RECORD, TOO_LARGE, WINDOW, Part, Reader
@@ -42,7 +43,7 @@ class _BsonPart(Part):
                 if _fault_in(data):
                     for start, end in pairwise(bounds):
                         if fault := _fault_in(data[start:end]):
-                            raise _damaged(self.file.name, position + start, fault)
+                            raise _unreadable(self.file.name, position + start, fault)
                 yield data
 
     def locate(self, offset: int) -> str:
@@ -81,11 +82,22 @@ def _fault_in(data: bytes) -> str | None:
     return None
 
 
+def _unreadable(name: str, position: int, fault: str) -> StoreError:
+    # The library gives only the words of a RecursionError, and those vary with Python's version.
+    if "recursion" in fault or "Stack overflow" in fault:
+        return StoreError(f"{_place(name, position)}: the record is nested over {MAX_DEPTH} deep.")
+    return _damaged(name, position, fault)
+
+
 def _bad_length(name: str, position: int, length: int) -> StoreError:
     if position == 0 and _LENGTH.pack(length) == _ARCHIVE:
         return StoreError(f"{name} is a mongodump archive. Dump again without --archive.")
-    problem = f"its length is given as {length}"
-    return _damaged(name, position, f"{problem}, and {TOO_LARGE}" if length > 4 else problem)
+    if length > MAX_RECORD:
+        return StoreError(
+            f"{_place(name, position)}: {TOO_LARGE}, as its length is given as {length:,}. "
+            "If none is so large, the file is damaged or is not BSON."
+        )
+    return _damaged(name, position, f"its length is given as {length}")
 
 
 def _damaged(name: str, position: int, problem: str) -> StoreError:

@@ -13,7 +13,7 @@ from mrjs.stores.base import Split
 from mrjs.stores.files.csv_header import find_header
 from mrjs.stores.files.part import MAX_RECORD, TOO_LARGE, WINDOW
 from mrjs.stores.files.paths import format_of
-from mrjs.stores.files.table import BOM, TablePart, TableReader, Text
+from mrjs.stores.files.table import BOM, MOST_HEADER_LINES, TablePart, TableReader, Text, lines_of
 
 #: Excel's way to name the delimiter.
 _SEP = re.compile(r'"?sep=([\t!#-~])"?[,;\t]*\s*', re.IGNORECASE)
@@ -59,15 +59,17 @@ class CsvFile(TableReader):
     def _first_lines(self) -> list[str]:
         """Enough to hold the header and a sample, however many empty rows come first."""
         found, size, filled = [], 0, 0
-        with closing(self._lines()) as lines:
+        with closing(lines_of(self.file)) as lines:
             for line in lines:
                 found.append(line)
                 size += len(line)
                 filled += bool(line.strip(f'{BOM}\r\n\t ,;|"'))
                 if size > WINDOW and filled > 2:
                     break
-                if size > MAX_RECORD:
-                    raise self._fault(1, "the first 64 MB hold no table.")
+                if size > MAX_RECORD or len(found) > MOST_HEADER_LINES:
+                    if filled:
+                        break
+                    raise self._fault(len(found), "every row up to here is empty. Remove them.")
         return found
 
     def _gaps(self, start: int, delimiter: str, padded: bool, size: int) -> Iterator[int]:
@@ -91,7 +93,7 @@ class CsvPart(TablePart):
         places: list[int] = []
         line = sent = 0
 
-        def stretches() -> Iterator[Iterator[str]]:
+        def stretches() -> Iterator[list[str]]:
             for stretch in text:
                 yield stretch
                 # A batch is sent as soon as a row ends in a new stretch, so this is all one row.

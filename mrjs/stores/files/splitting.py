@@ -17,14 +17,17 @@ def split_files(files: Sequence[File], parallelism: Parallelism) -> list[Split]:
     total = sum(file.size for file in files)
     splits: list[Split] = []
     for file in files:
-        if is_gzipped(file.name):
-            from mrjs.stores.files.gzipped import Gzipped
-
-            splits += _reader(Gzipped(file.name, file.size, file)).split(1)
-        else:
-            reader = _reader(file)
-            splits += reader.split(_share(reader, total, parallelism))
+        reader = _reader(unpacked(file))
+        splits += reader.split(1 if is_gzipped(file.name) else _share(reader, total, parallelism))
     return splits
+
+
+def unpacked(file: File) -> File:
+    if not is_gzipped(file.name):
+        return file
+    from mrjs.stores.files.gzipped import Gzipped
+
+    return Gzipped(file.name, file.size, file)
 
 
 def _reader(file: File) -> Reader:

@@ -1,6 +1,5 @@
 """What CSV and ARFF share: lines of text, which reach records/table.js as batches of rows."""
 
-import io
 from abc import abstractmethod
 from collections.abc import Container, Generator, Iterable, Iterator
 from contextlib import closing
@@ -17,18 +16,21 @@ from mrjs.stores.files.part import MAX_RECORD, TOO_LARGE, WINDOW, Part, Reader, 
 #: Rows take many times the room of their text, so their batches are small.
 _BLOCK = 1 << 17
 BOM = "\ufeff"
+#: How far down a file the end of its header is looked for.
+MOST_HEADER_LINES = 1_000_000
+
+
+def lines_of(file: File) -> Generator[str, None, None]:
+    """A file from its top, with its line breaks."""
+    with closing(file.blocks(0, file.end, WINDOW)) as blocks:
+        for stretch in Text(file, 0, blocks):
+            yield from stretch
 
 
 class TableReader(Reader):
     def estimate_records(self) -> float:
         head = self._head()
         return (_count_lines(head) + 1) * self.file.size / max(len(head), 1)
-
-    def _lines(self) -> Generator[str, None, None]:
-        """The file from its top, for its header."""
-        with closing(self.file.blocks(0, self.file.end, WINDOW)) as blocks:
-            for stretch in Text(self.file, 0, blocks):
-                yield from stretch
 
     def _stretches(self, start: int, size: int) -> Iterator[tuple[bytes, int]]:
         """Runs of whole lines, each with the place where it ends."""
@@ -56,16 +58,19 @@ class Text:
     #: The bytes that have been given.
     size: int = 0
 
-    def __iter__(self) -> Iterator[io.StringIO]:
+    def __iter__(self) -> Iterator[list[str]]:
         for stretch in _whole_lines(self.blocks):
-            if len(stretch) > MAX_RECORD and len(stretch.splitlines()[0]) > MAX_RECORD:
+            lines = stretch.splitlines(keepends=True)
+            if len(lines[0].rstrip(b"\r\n")) > MAX_RECORD:
                 raise self._fault(0, f"{TOO_LARGE}.")
             try:
-                text = stretch.decode()
+                text = list(map(bytes.decode, lines))
             except UnicodeDecodeError as error:
-                raise self._fault(error.start, not_utf8(error)) from None
+                offset = sum(map(len, lines[: lines.index(error.object)]))
+                raise self._fault(offset, not_utf8(error)) from None
             self.size += len(stretch)
-            yield io.StringIO(text, newline="")
+            del lines, stretch
+            yield text
 
     def _fault(self, offset: int, problem: str) -> StoreError:
         line = _line_at(self.file, self.start + self.size + offset)
@@ -113,8 +118,8 @@ def _whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
             held.clear()
         end = max(block.rfind(b"\n"), block.rfind(b"\r", 0, -1)) + 1
         if end:
-            yield bytes(held) + block[:end]
-            held.clear()
+            stretch, held = b"".join((held, block[:end])), bytearray()
+            yield stretch
         held += block[end:]
         if len(held) > MAX_RECORD + 1:
             break

@@ -4,6 +4,8 @@ import { readDocument, readString } from "../bson/decode.js";
 import { fromExtended } from "../bson/extended.js";
 import { DATE, DOCUMENT, DOUBLE, INT32, INT64, OBJECT_ID, STRING } from "../bson/tags.js";
 import { nameAt, skipName, skipValue } from "../bson/walk.js";
+import { BSONRegExp } from "../bson/wrappers.js";
+import { checkShape, DOUBLE_TEXT } from "./strict.js";
 
 /** @typedef {import("../bson/encode.js").Encoder} Encoder */
 
@@ -18,16 +20,29 @@ const { UTC } = Date;
  * @param {Encoder} out
  * @param {number} start Where the document is. It is the last thing in `out`.
  * @param {number} depth
+ * @param {boolean} isRecord In a query, `$regex` is an operator and not a value.
  * @returns {number} The type of what is there now.
  */
-export function collapse(out, start, depth) {
+export function collapse(out, start, depth, isRecord) {
   const type = collapseUsual(out, start);
   if (type) return type;
   const form = readDocument(out, start);
-  const value = fromExtended(form);
+  const names = Object.keys(form).sort();
+  checkShape(form, names);
+  const value = (isRecord && legacyRegex(form, names)) || fromExtended(form);
   if (value === form) return DOCUMENT;
   out.length = start;
   return out.value(value, depth);
+}
+
+/**
+ * A regular expression as mongoexport wrote it before 4.2, or null.
+ * @param {any} form
+ * @param {string[]} names
+ */
+function legacyRegex({ $regex, $options }, names) {
+  const isRegex = names.length === 2 && typeof $regex === "string" && typeof $options === "string";
+  return isRegex ? new BSONRegExp($regex, $options) : null;
 }
 
 /**
@@ -52,8 +67,9 @@ function collapseUsual(out, start) {
   const text = readString(out, at);
   const value = Number(text);
   let number = 0;
-  if (name === "$numberDouble" && value) number = DOUBLE;
-  else if (name === "$numberLong" && SMALL_INTEGER.test(text)) number = INT64;
+  if (name === "$numberDouble" && value && DOUBLE_TEXT.test(text)) number = DOUBLE;
+  else if (!SMALL_INTEGER.test(text)) return 0;
+  else if (name === "$numberLong") number = INT64;
   else if (name === "$numberInt" && (value | 0) === value) number = INT32;
   else return 0;
   out.length = start;

@@ -14,6 +14,8 @@ import { collapse, HEX_DIGITS } from "./forms.js";
 const [QUOTE, DOLLAR, PLUS, COMMA, MINUS, POINT, ZERO, COLON] = [34, 36, 43, 44, 45, 46, 48, 58];
 const [OPEN_ARRAY, BACKSLASH, CLOSE_ARRAY, OPEN, CLOSE] = [91, 92, 93, 123, 125];
 const POWERS_OF_TEN = Array.from({ length: 23 }, (_, power) => Number(`1e${power}`));
+const SHELL_VALUE = /^(?:(?:new )?[A-Z]\w+\(|_id:)/;
+const SHELL_ADVICE = ", which is the shell's notation: use mongoexport, or EJSON.stringify";
 /** For each byte after a backslash, the byte that the two stand for. */
 const ESCAPES = new Uint8Array(256);
 for (const pair of ['""', "\\\\", "//", "b\b", "f\f", "n\n", "r\r", "t\t"]) {
@@ -23,6 +25,15 @@ for (const pair of ['""', "\\\\", "//", "b\b", "f\f", "n\n", "r\r", "t\t"]) {
 /** @param {number} byte */
 function isDigit(byte) {
   return byte >= ZERO && byte <= ZERO + 9;
+}
+
+/**
+ * @param {Encoder} out
+ * @param {number} number
+ */
+function writeDigits(out, number) {
+  if (number > 9) writeDigits(out, (number / 10) | 0);
+  out.byte(ZERO + (number % 10));
 }
 
 /** @param {string} character */
@@ -49,10 +60,12 @@ export class JsonReader {
   /**
    * @param {Bytes} source
    * @param {Encoder} out
+   * @param {boolean} holdsRecords Whether the text is data, as opposed to a query.
    */
-  constructor(source, out) {
+  constructor(source, out, holdsRecords = false) {
     this.source = source;
     this.out = out;
+    this.holdsRecords = holdsRecords;
     this.at = 0;
   }
 
@@ -78,8 +91,9 @@ export class JsonReader {
     const found = decodeText(array, this.at, end)
       .split(/[\r\n]/)[0]
       .replace(/\p{Cc}/gu, escapeControl);
+    const advice = SHELL_VALUE.test(found) ? SHELL_ADVICE : "";
     return new SyntaxError(
-      `expected ${wanted} but found ${found ? `'${found}'` : "the end of the line"}`,
+      `expected ${wanted} but found ${found ? `'${found}'` : "the end of the line"}${advice}`,
     );
   }
 
@@ -105,7 +119,8 @@ export class JsonReader {
       out.byte(byte === 116 ? 1 : 0);
       return this.word(byte === 116 ? "true" : "false", BOOLEAN);
     }
-    // Not JSON, but Python's json module writes them.
+    // Not JSON, but Python's json module and older releases of mongoexport write them.
+    if (byte === PLUS) return this.word("+Infinity", out.number(Infinity, DOUBLE));
     if (byte === 78) return this.word("NaN", out.number(Number.NaN, DOUBLE));
     if (byte === 73) return this.word("Infinity", out.number(Infinity, DOUBLE));
     throw this.expected("a value");
@@ -275,8 +290,7 @@ export class JsonReader {
     let index = 0;
     for (let more = this.first(CLOSE_ARRAY, depth); more; more = this.more(CLOSE_ARRAY)) {
       const at = out.extend(1);
-      if (index < 10) out.byte(ZERO + index++);
-      else out.text(String(index++));
+      writeDigits(out, index++);
       out.byte(0);
       const type = this.value(depth + 1);
       out.array[at] = type;
@@ -302,7 +316,7 @@ export class JsonReader {
     if (depth === 0 || out.length === start + 5 || out.array[start + 5] !== DOLLAR) return DOCUMENT;
     // A bad form is trouble at its closing brace, which is never the end of the text.
     this.at--;
-    const type = collapse(out, start, depth);
+    const type = collapse(out, start, depth, this.holdsRecords);
     this.at++;
     return type;
   }

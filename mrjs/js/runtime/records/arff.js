@@ -48,7 +48,7 @@ export class ArffRows {
     const { columns } = this;
     const line = row.text(0).trim();
     if (line === "" || line[0] === "%") return false;
-    const [cells, weight] = SPECIAL.test(line) ? this.parse(line) : [line.split(/\s*,\s*/)];
+    const [cells, weight] = SPECIAL.test(line) ? this.parse(line) : [line.split(",").map(trim)];
     if (cells.length === columns.length + 1 && cells[columns.length] === "") cells.pop();
     if (cells.length !== columns.length) {
       throw new SyntaxError(
@@ -144,6 +144,11 @@ export class ArffRows {
     const rest = this.line.slice(this.at);
     return new SyntaxError(`expected ${wanted} but found ${rest ? shown(rest) : "nothing"}`);
   }
+}
+
+/** @param {string} text */
+function trim(text) {
+  return text.trim();
 }
 
 /**

@@ -16,7 +16,7 @@ export class JsonInput {
     /** The text that has not become records yet. */
     this.text = new Bytes();
     this.out = new Encoder();
-    this.reader = new JsonReader(this.text, this.out);
+    this.reader = new JsonReader(this.text, this.out, true);
     /** Where `text` starts in the split. */
     this.offset = 0;
     this.next = ANYTHING;
