@@ -180,7 +180,7 @@ BAD_LINES = {
     b'{"n": 1,}': "comma before '}'",
     b"{'n': 1}": "a field's name in double quotes",
     b'{"n": 01}': "starts with 0",
-    b'{"n": ObjectId("0")}': "expected a value but found 'ObjectId",
+    b'{"n": ObjectId("0")}': "found 'ObjectId.*the shell's notation",
     b'{"n": "C:\\Users"}': "backslash",
     b'{"n": "cut': "closing quote",
     b'{"n": {"a": 1}': "no closing '}'",

@@ -107,6 +107,25 @@ def test_commas_belong_to_numbers_only_in_a_column_of_numbers(read, text, rows):
     assert [list(record.values()) for record in read("in.csv", text)] == rows
 
 
+@pytest.mark.parametrize(
+    ("name", "start", "record"),
+    [
+        ("in.jsonl", b"", b'{"s": "%b"}\n'),
+        ("in.json", b"", b'{\r\n\t"s": "%b"\r\n}\r\n'),
+        ("in.csv", b"s,t\n", b'"%b\n",1\n'),
+        ("in.tsv", b"s\tt\r", b"%b\t1\r"),
+        ("in.arff", b"@attribute s string\n@data\n", b"%b\n"),
+        ("in.bson", b"", bson.encode({"s": "x" * 1000}).replace(b"x" * 1000, b"%b")),
+    ],
+    ids=["lines", "pretty", "csv", "tsv", "arff", "bson"],
+)
+def test_a_file_of_8_mb_is_shared_among_the_cores(name, start, record):
+    content = start + record % (b"x" * 1000) * 8400
+    (source,) = open_sources([save(name, content)], None)
+    first, second = source.split(Selection(), Parallelism(workers=2))
+    assert 0.4 < first.end / second.end < 0.6
+
+
 def test_an_unnamed_column_keeps_its_cells(read):
     assert read("in.csv", ",a\n0,x\n") == [{"column1": 0, "a": "x"}]
 

@@ -152,6 +152,8 @@ REFUSED = [
     ("query: {a: {$oid: 12}}", ":1: $oid is not valid Extended JSON"),
     ("limit: 1\nlimit: 2", ":2: limit is given twice"),
     ("steps:\n\t- rows: {}", ":2: this line is indented with a tab"),
+    ("title:\xa0a\nlimit: 1", ":1: this line has a no-break space"),
+    ("variables:\n\xa0\xa0a: 1", ":2: this line has a no-break space"),
     ("limit: 1\n---\nlimit: 2", ":3: a second document"),
     ("- a", ":1: a job file must be a mapping"),
     ("", ":1: a job file must be a mapping"),
@@ -175,6 +177,20 @@ REFUSED = [
     ("steps:\n- operator: ops.py", "FILE.py:Class"),
     ("input: a.b\nscript: copy.js\noutput: ./job.yaml", "is part of the job"),
 ]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"limit": 1,}', "a comma before a closing bracket"),
+        ('// note\n{"limit": 1}', "it has a comment"),
+        ("{'limit': 1}", "double quotes, at .'limit"),
+        ("\n", "the file is empty"),
+    ],
+)
+def test_a_job_that_is_not_json(write, text, message):
+    with pytest.raises(mrjs.UsageError, match=message):
+        mrjs.run(write(text, "job.json"))
 
 
 @pytest.mark.parametrize(("text", "message"), REFUSED, ids=[message for _, message in REFUSED])

@@ -1,5 +1,6 @@
 """The `rules` step."""
 
+import gzip
 import json
 
 import bson
@@ -34,7 +35,8 @@ def check(pipeline, tmp_path):
 @pytest.fixture
 def saved(tmp_path):
     def saved(name, text):
-        (tmp_path / name).write_bytes(text.encode())
+        data = text.encode()
+        (tmp_path / name).write_bytes(gzip.compress(data) if name.endswith(".gz") else data)
         return str(tmp_path / name)
 
     return saved
@@ -152,6 +154,9 @@ def test_all_bad_rules_are_listed(check, saved, engine, tmp_path):
         ("r.csv", "reasonCode;jexlExpression;reasonMessage\n1.10;[2, 3].includes(1);m"),
         ("r.tsv", 'rule\tcode\tmsg\n[2, "x"].includes(1)\t1.10\tm\n'),
         ("r.txt", "rule,code,msg\nfalse,1.10,m\n"),
+        ("r.CSV", "Our rules,,\r,,\rrule,code,msg\rfalse,1.10,m\r"),
+        ("r.csv", "\ufeffsep=;\n# Saved today\nrule;code;msg\nfalse;1.10;m\n"),
+        ("r.csv.gz", "rule,code,msg\nfalse,1.10,m\n"),
         ("r.jsonl", '{}\n{"rule": false, "code": "1.10", "msg": "m", "owner": "x"}\n'),
     ],
 )
@@ -166,6 +171,8 @@ def test_files_of_rules(check, saved, name, text):
         ("r.csv", "rule,code,msg\nmatches(a, 'x')\n", "r.csv:2: Syntax error"),
         ("r.csv", 'rule,code\n"x" == a,1\n', "r.csv:2: .*double quotes"),
         ("r.csv", "a > 1,1,m\n", "r.csv:1: the header has no column rule"),
+        ("r.csv", "a > 1\nrule\ntrue\n", "r.csv:1: the header has no column rule"),
+        ("r.csv", "Title\n\nrule\nmatches(a, 'x')\na =\n", r"1 bad rule.\n.*r.csv:5: "),
         ("r.csv", "rule,code\n,1\n", "r.csv:2: There is nothing under rule"),
         ("r.csv", "rule,code\n\n", "no rules"),
         ("r.txt", "a > 1,1,m\n", "r.txt:1: .*exactly one"),
