@@ -85,7 +85,7 @@ def test_in_a_query_regex_is_still_an_operator(read):
         '{"$numberDouble": "0x10"}',
         '{"$date": []}',
         '{"$timestamp": null}',
-        '{"$regularExpression": {}}',
+        '{"$regularExpression": {"pattern": "a", "option": "i"}}',
         '{"$binary": "YWJjZ", "$type": "00"}',
     ],
 )
@@ -120,6 +120,12 @@ def test_numbers_and_dates_are_read_as_python_reads_them(read, chance):
         ]
     lines = [f'{{"v": {value}}}' for value in values]
     assert read("in.json", "\n".join(lines)) == list(map(as_pymongo_reads, lines))
+
+
+def test_an_offset_of_a_day_or_more_is_no_date(run, engine):
+    script = "function map(key, val) { emit(0, String(Date.parse(val.t))); }"
+    texts = [{"t": f"1970-01-02T00:00+{offset}"} for offset in ("23:59", "24:00", "01:60")]
+    assert [each["value"] for each in run(script, texts, engine=engine)] == ["60000", "NaN", "NaN"]
 
 
 @pytest.mark.parametrize("delimiter", ",;\t")

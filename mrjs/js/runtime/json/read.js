@@ -27,15 +27,6 @@ function isDigit(byte) {
   return byte >= ZERO && byte <= ZERO + 9;
 }
 
-/**
- * @param {Encoder} out
- * @param {number} number
- */
-function writeDigits(out, number) {
-  if (number > 9) writeDigits(out, (number / 10) | 0);
-  out.byte(ZERO + (number % 10));
-}
-
 /** @param {string} character */
 function escapeControl(character) {
   return `<U+${character.charCodeAt(0).toString(16).toUpperCase().padStart(4, "0")}>`;
@@ -290,7 +281,8 @@ export class JsonReader {
     let index = 0;
     for (let more = this.first(CLOSE_ARRAY, depth); more; more = this.more(CLOSE_ARRAY)) {
       const at = out.extend(1);
-      writeDigits(out, index++);
+      if (index < 10) out.byte(ZERO + index++);
+      else out.text(String(index++));
       out.byte(0);
       const type = this.value(depth + 1);
       out.array[at] = type;

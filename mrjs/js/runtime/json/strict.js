@@ -54,7 +54,7 @@ const SHAPES = {
   $timestamp: ["whole numbers t and i", (value) => isInteger(value?.t) && isInteger(value.i)],
   $regularExpression: [
     "a pattern and options",
-    (value) => isText(value?.pattern) && isText(value.options ?? ""),
+    (value) => isText(value?.pattern) && isText(value.options),
   ],
   $code: ["text", isText],
   "$code,$scope": [

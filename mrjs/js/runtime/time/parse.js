@@ -5,7 +5,7 @@ import { fromLocal, HOUR } from "./zone.js";
 
 const { UTC } = Date;
 const ISO =
-  /^(\d{4}|[+-]\d{6})(?:-(\d\d)(?:-(\d\d))?)?(?:T(\d\d):(\d\d)(?::(\d\d)(?:\.(\d+))?)?(Z|[+-]\d\d:?\d\d)?)?$/i;
+  /^(\d{4}|[+-]\d{6})(?:-(\d\d)(?:-(\d\d))?)?(?:T(\d\d):(\d\d)(?::(\d\d)(?:\.(\d+))?)?(Z|[+-](?:[01]\d|2[0-3]):?[0-5]\d)?)?$/i;
 const CLOCK = /(?<![\d:+-])(\d+):(\d+)(?::(\d+)(?:\.(\d+))?)?(?:\s*([ap])m\b)?/;
 const OFFSET = /(?:(?<![a-z])(?:gmt|utc?|z)|@)\s*([+-](?:\d\d?:\d\d|\d{1,4}))/;
 /** @type {Map<string, number>} Hours east of UTC. */
