@@ -113,3 +113,12 @@ def test_the_kind_suits_the_job(run, uri, db, monkeypatch, inputs, options, kind
 def test_an_undeclared_cache_is_named(run, engine):
     with pytest.raises(mrjs.ScriptError, match=r'_custom\["people"\] is not declared'):
         run("function map(k, v) { _custom.people.get(k); }", engine=engine)
+
+
+def test_a_cache_with_no_key_is_an_error_only_to_look_up_in(run, engine, tmp_path):
+    (tmp_path / "products.csv").write_text("sku,category\na,lamps\n")
+    options = {"cache": {"products": tmp_path / "products.csv"}, "engine": engine}
+    script = "function map(k, v) { emit(0, _custom.products.get(KEY).category); }"
+    assert list(run(script.replace("KEY", ""), **options)) == [{"key": 0, "value": "lamps"}]
+    with pytest.raises(mrjs.ScriptError, match="only sku, category: rename"):
+        run(script.replace("KEY", '"a"'), **options)

@@ -7,7 +7,7 @@ import { Reader } from "../bson/shapes.js";
 import { Bytes } from "../bytes.js";
 import { ask } from "../host.js";
 import { settings } from "../settings.js";
-import { CacheKeys } from "./keys.js";
+import { CacheKeys, hasKey } from "./keys.js";
 
 const MISSING = -1;
 const MEMO_BYTES = Math.min(32 << 20, settings.memory / 8);
@@ -43,6 +43,7 @@ class Cache {
     this.reader = new Reader();
     this.shelf = new Shelf();
     this.first = ask(`cache ${number}`, undefined, this.shelf.records);
+    this.keyless = this.first.length > 0 && !hasKey(this.first, 0);
     this.kind = settings.caches[number].kind;
     this.fetch = this.kind === "whole" ? null : this.fromHost.bind(this);
     this.request = new Bytes();
@@ -96,7 +97,13 @@ class Cache {
       this.index(true);
       return this.get(parameters);
     }
-    return start === MISSING ? null : this.reader.document(this.shelf.records, start);
+    if (start !== MISSING) return this.reader.document(this.shelf.records, start);
+    if (!this.keyless) return null;
+    const fields = Object.keys(this.get([])).join(", ").slice(0, 200);
+    throw new Error(
+      `the cache ${settings.caches[this.number].name} has no key or _id field to look up, but ` +
+        `only ${fields}: rename one of them to key`,
+    );
   }
 }
 

@@ -7,6 +7,14 @@ import { ObjectId } from "../bson/wrappers.js";
 
 /** @typedef {import("../bytes.js").Bytes} Bytes */
 
+/**
+ * @param {Bytes} source
+ * @param {number} start
+ */
+export function hasKey(source, start) {
+  return findElement(source, start, "key") >= 0 || findElement(source, start, "_id") >= 0;
+}
+
 export class CacheKeys {
   constructor() {
     /** @type {string | null} The first record decides. */
