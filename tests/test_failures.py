@@ -165,3 +165,8 @@ def test_an_object_too_large_for_v8_is_an_error_and_no_crash(run, capfd):
     with pytest.raises(mrjs.ScriptError, match="out of memory"):
         run("function map(k, v) { new Array(1e9).fill(0); }", runner="local")
     assert "Fatal" not in capfd.readouterr().err
+
+
+def test_an_unquoted_word_in_a_query(run):
+    with pytest.raises(mrjs.UsageError, match=r"paid is not defined\. Put quotes around text"):
+        run("function map(k, v) {}", query="{status: paid}")

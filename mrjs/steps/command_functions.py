@@ -36,8 +36,12 @@ def definition(role: str, function: Script) -> Script:
 def _starts_function(statements: list[Node]) -> bool:
     if len(statements) == 1 and _unwrapped(statements[0]).type in _FUNCTIONS:
         return True
+    # A body may begin with a helper. One that ends with a function is no body to the server.
+    first, last = statements[0], statements[-1]
+    if first.type == "function_declaration" != last.type and not first.has_error:
+        return False
     # One with a syntax error is known only by its first word.
-    return re.match(r"function\b", syntax.text(statements[0])) is not None
+    return re.match(r"function\b", syntax.text(first)) is not None
 
 
 def _unwrapped(node: Node) -> Node:

@@ -123,7 +123,11 @@ def _document(job: Job, name: str, setting: Setting) -> dict[str, Any]:
         # At the top level, `_id` would be moved to the front.
         return dict(decode(encode({name: given}))[name])
     with _before_any_work(f"--{name} cannot be read. "), Stage("copy").open(setting) as session:
-        return decode(b64decode(session.call("evaluate", given)))
+        try:
+            return decode(b64decode(session.call("evaluate", given)))
+        except ScriptError as error:
+            advice = ". Put quotes around text." if str(error).endswith("is not defined") else ""
+            raise ScriptError(f"{error}{advice}") from None
 
 
 def _check(selections: list[Selection], setting: Setting) -> None:

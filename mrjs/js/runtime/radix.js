@@ -32,7 +32,7 @@ export function toHex(array, start = 0, end = array.length) {
  * The value of a hexadecimal digit, in either case.
  * @param {number} code
  */
-export function hexDigit(code) {
+function hexDigit(code) {
   return (code & 15) + (code >> 6) * 9;
 }
 

@@ -59,6 +59,9 @@ scope with a nested function: {scope: {lib: {twice: {$code: "function (x) { retu
 scope with bare bodies:
   scope: {five: {$code: "5"}, lib: {six: {$code: "var n = 3; return 2 * n;"}}}
   map: emit(this.who, five() + lib.six())
+scope with a body that starts with a function:
+  scope: {two: {$code: "function one() { return 1; }; return one() + 1"}}
+  map: emit(this.who, two())
 system.js bare body: {system_js: {twice: {$code: "var n = arguments[0]; 2 * n"}}, map: "emit(this.who, twice(this.n))"}
 scope function is given the document: {scope: {cost: {$code: "function (d) { return d.n * d.price; }"}}, map: "emit(this.who, cost(this))"}
 system.js function: {system_js: {twice: {$code: "function (x) { return 2 * x; }"}}, map: "emit(this.who, twice(this.n))", finalize: return twice(v)}
