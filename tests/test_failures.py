@@ -170,3 +170,13 @@ def test_an_object_too_large_for_v8_is_an_error_and_no_crash(run, capfd):
 def test_an_unquoted_word_in_a_query(run):
     with pytest.raises(mrjs.UsageError, match=r"paid is not defined\. Put quotes around text"):
         run("function map(k, v) {}", query="{status: paid}")
+
+
+def test_an_impossible_offset_is_no_date(run, engine):
+    with pytest.raises(mrjs.ScriptError, match="is not an ISO date"):
+        run('function map(k, v) { emit(1, {$date: "2024-01-01T00:00:00+85:99"}); }', engine=engine)
+
+
+def test_a_variable_too_deep_to_parse_is_not_taken_for_text(run):
+    with pytest.raises(mrjs.UsageError, match="200 deep"):
+        run("function map(k, v) {}", var=["deep=" + "[" * 100_000 + "]" * 100_000])

@@ -229,3 +229,16 @@ def test_limits_fail_the_job(check, engine, tmp_path, rule, limit, message):
     with pytest.raises(ScriptError, match=rf"{message}.*\nIn the rule at"):
         check(inline(rule), engine=engine, max_errors=5, **limit)
     assert not (tmp_path / "rejects.jsonl").exists()
+
+
+@pytest.mark.parametrize(
+    ("rule", "warnings"),
+    [
+        ("input_row.zip > input_row.n", ["Step rules rejected every row. None had the field zip."]),
+        ("input_row.zip == null && input_row.n > 1", []),
+        ("input_row.n > 5", []),
+    ],
+)
+def test_a_mistyped_field_is_named(pipeline, engine, rule, warnings):
+    summary = pipeline([{"rules": [rule]}], [{"n": 1}, {"n": 2}], engine=engine)
+    assert summary.warnings == warnings

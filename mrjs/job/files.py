@@ -73,7 +73,7 @@ def read_text(path: Path, noun: str) -> Script:
 
 
 def similar_file(path: Path) -> str:
-    endings = (*JOB_ENDINGS, ".py", ".properties")
+    endings = (*JOB_ENDINGS, path.suffix) if path.suffix else JOB_ENDINGS
     try:
         names = [name for name in os.listdir(path.parent) if name.endswith(endings)]
     except OSError:

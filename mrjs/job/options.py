@@ -180,8 +180,10 @@ def is_json(text: str) -> bool:
 
     try:
         json.loads(text, parse_constant=refuse)
-    except (ValueError, RecursionError):
+    except ValueError:
         return False
+    except RecursionError:
+        raise UsageError(f"The value {text[:20]}… is nested over 200 deep.") from None
     return True
 
 

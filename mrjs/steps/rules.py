@@ -25,17 +25,18 @@ def lay_out(step: RulesStep, planning: Planning) -> None:
     _check_row_name(step, names[-1], planning.setting)
     rules, sources = _compile(step, planning)
     channel = planning.side_output(step.rejects, f"rejects{len(planning.sinks)}")
+    need = _need(names, sources)
     settings = {
         "rules": [
             {**rule._asdict(), "source": source, "isolated": rules_syntax.may_mutate(source)}
             for rule, source in zip(rules, sources, strict=True)
         ],
         "row_names": names,
-        "need": _need(names, sources),
+        "need": need,
         "run_all": step.run_all,
         "rejects": channel if channel in planning.sinks else None,
     }
-    conclude = _Conclusion(step.name, rules)
+    conclude = _Conclusion(step.name, rules, sorted(needs.top_level(need) or ()))
     planning.layout.add(Stage("rules", settings=settings, sides=[channel], conclude=conclude))
 
 
@@ -95,9 +96,16 @@ class _Conclusion:
 
     step: str
     rules: Sequence[Rule]
+    #: Those that the rules read, as far as that is known.
+    fields: Sequence[str]
 
     def __call__(self, tallies: Mapping[str, int], summary: Summary) -> None:
         summary.counts["rejected"] = summary.counts.get("rejected", 0) + tallies.get("rows", 0)
+        unseen = [name for name in self.fields if not tallies.get(f"seen {name}")]
+        if unseen and tallies.get("rows") and not tallies.get("any passed"):
+            summary.warnings.append(
+                f"Step {self.step} rejected every row. None had the field {' or '.join(unseen)}."
+            )
         uses = Counter(str(rule.code) for rule in self.rules)
         counts = summary.steps.setdefault(self.step, {})
         for index, rule in enumerate(self.rules):

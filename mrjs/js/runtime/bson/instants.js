@@ -41,7 +41,8 @@ export function parseInstant(text) {
     const part = (/** @type {number} */ index) => Number(match[index] ?? 0);
     const cycles = Math.floor(part(1) / 400) - 5;
     const day = new Date(Date.UTC(part(1) - cycles * 400, part(2) - 1, part(3)));
-    if (day.getUTCMonth() === part(2) - 1 && part(4) < 24 && part(5) < 60 && part(6) < 61) {
+    const fits = part(4) < 24 && part(5) < 60 && part(6) < 61 && part(9) < 24 && part(10) < 60;
+    if (day.getUTCMonth() === part(2) - 1 && fits) {
       const offset = (match[8] === "-" ? -1 : 1) * (part(9) * 60 + part(10));
       const seconds = (part(4) * 60 + part(5) - offset) * 60 + part(6);
       const millis = Number(`${match[7] ?? ""}000`.slice(0, 3));

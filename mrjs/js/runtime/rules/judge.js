@@ -18,6 +18,9 @@ export class Judge extends Mapper {
     this.rules = settings.rules;
     this.rule = 0;
     this.failedTallies = this.rules.map((_, index) => `failed ${index}`);
+    this.anyPassed = false;
+    /** The fields that the rules read, and that no reject has had. */
+    this.unseen = new Set(Object.keys(settings.need?.fields ?? {}));
     this.output = new RecordWriter();
     this.rejects = settings.rejects === null ? null : new Rejects(settings.rejects);
     // A job's variable of the same name wins.
@@ -54,8 +57,19 @@ export class Judge extends Mapper {
       tally(this.failedTallies[this.rule]);
       this.rejects?.write(batch.source, batch.starts[index], this.rules[this.rule], error);
     } while (settings.run_all && ++this.rule < this.rules.length);
-    if (passed) this.output.copy(batch.source, batch.starts[index]);
-    else tally("rows");
+    if (passed) {
+      this.anyPassed = true;
+      this.output.copy(batch.source, batch.starts[index]);
+    } else {
+      tally("rows");
+      for (const name of this.unseen) if (Object.hasOwn(row, name)) this.saw(name);
+    }
+  }
+
+  /** @param {string} name */
+  saw(name) {
+    this.unseen.delete(name);
+    tally(`seen ${name}`);
   }
 
   /** @override */
@@ -71,6 +85,7 @@ export class Judge extends Mapper {
   settle() {}
 
   flush() {
+    if (this.anyPassed) tally("any passed");
     this.output.flush();
     this.rejects?.writer.flush();
   }
