@@ -91,12 +91,13 @@ def stored_copy(source: JobSource, uri: str | None) -> Iterator["Copy | None"]:
     from mrjs.registry.catalog import Catalog
     from mrjs.registry.unpacking import Copy
 
+    advice = similar_file(Path(source))
     try:
         catalog = Catalog(uri)
-        catalog.check_server()
+        if advice:
+            catalog.check_server()
         stored = catalog.find(source)
     except UsageError as error:
-        advice = similar_file(Path(source))
         raise UsageError(f"There is no file {redact(source)}.{advice} {error}") from None
     with run_folder() as folder:
         yield Copy(stored, catalog, folder)
