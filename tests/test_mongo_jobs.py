@@ -76,6 +76,21 @@ def test_a_failed_job_leaves_the_output_and_no_staging(job, db, runner):
     assert sorted(db.list_collection_names()) == ["docs", "out"]
 
 
+@pytest.mark.parametrize(("workers", "memory"), [(2, 1024), (4, 48)])
+def test_a_dealt_scan_gives_values_in_the_servers_order(db, uri, engine, workers, memory):
+    # The order of the ids is not the stored one, and the padding makes for many batches.
+    db.docs.insert_many({"_id": n * 7919 % 50_021, "n": n, "pad": "x" * 200} for n in range(50_000))
+    functions = {
+        "map": "function () { emit(this.n % 3 ? this.n % 500 : -1, this.n); }",
+        "reduce": "function (key, values) { return values.join(); }",
+    }
+    expected = db.command("mapReduce", "docs", out={"inline": 1}, **functions)["results"]
+    options = {"engine": engine, "workers": workers, "memory": memory}
+    summary = mrjs.map_reduce(uri, db.docs.full_name, **functions, **options)
+    assert summary.tasks["map"] == workers
+    assert list(summary) == sorted(expected, key=lambda record: record["_id"])
+
+
 def test_one_scan_of_small_documents_is_dealt_to_all_workers(run, db, uri):
     db.docs.insert_many({"n": n} for n in range(60_000))
     script = """

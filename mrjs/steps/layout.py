@@ -13,8 +13,8 @@ class Layout:
         self.legs = [Leg("map")]
         #: The field by which the modes merge and reduce match the job's records.
         self.record_key = "_id"
-        #: Whether the first leg's results do not depend on the order of its records.
-        self.any_order = False
+        #: Whether the first leg gives the same results if its input is dealt out in batches.
+        self.may_deal = False
         self._reducers = reducers
         self._needed: frozenset[str] | None = None
 
@@ -55,7 +55,7 @@ class Layout:
         tasks = 1 if selection.limit and not selection.sort else self.legs[0].tasks
         if tasks:
             parallelism = Parallelism(splits=tasks)
-        elif len(sources) > 1 or not self.any_order:
+        elif len(sources) > 1 or not self.may_deal:
             parallelism = replace(parallelism, may_deal=False)
         if not selection.sort or (len(sources) == 1 and sources[0].selects):
             readings = _readings(sources, replace(selection, needed=self._needed), parallelism)

@@ -30,7 +30,7 @@ def lay_out(step: MapReduceStep, planning: Planning) -> None:
     found = _probe(step, dialect, stored, setting)
     if dialect is None and not _takes_parameters(found["map"]):
         dialect, stored = "mongodb", _stored_values(sources)
-    is_last = step is job.steps[-1]
+    is_first, is_last = step is job.steps[0], step is job.steps[-1]
     file = step.scripts[0].file
     if dialect == "mongodb":
         roles = _server_roles(found, job, sources, file)
@@ -54,6 +54,8 @@ def lay_out(step: MapReduceStep, planning: Planning) -> None:
         "need": need,
         "uses_key": need is None or _uses_first_parameter(found["map"]["source"]),
         "reduces_stored": is_last and job.mode == "reduce" and not job.debug,
+        # The server's rules give values in the order of the collection.
+        "keeps_order": is_first and dialect == "mongodb" and not job.combine,
         "keeps_values": any(
             needs.mentions(source, f"_{role}_input_values") for role in ("combine", "reduce")
         ),
@@ -64,9 +66,7 @@ def lay_out(step: MapReduceStep, planning: Planning) -> None:
     # A record that is set aside is written whole.
     layout.add(mapping, None if job.max_errors and job.errors else needs.top_level(need))
     if "reduce" in functions:
-        # The server's rules give values in the order of the collection.
-        if step is job.steps[0] and (dialect != "mongodb" or job.combine):
-            layout.any_order = True
+        layout.may_deal |= is_first
         layout.shuffle("reduce", Stage("reduce", step.scripts, settings, constants))
 
 

@@ -84,6 +84,7 @@ def make_plan(
 
         with _before_any_work():
             readings = read_since(job.since, planning, request.selection, parallelism)
+    settings["dealt"] = any(reading.split.hands > 1 for reading in readings)
     selections = [reading.selection for reading in readings]
     _check([*selections, *(stage.selection for leg in layout.legs for stage in leg.stages)], bare)
     files = [*planning.files, *(name for cache in prepared.values() for name in cache.files)]

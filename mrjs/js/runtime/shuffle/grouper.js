@@ -56,7 +56,16 @@ export class Grouper {
    * @param {any} value
    */
   emit(key, value) {
-    const number = this.numberOf(key);
+    this.hold(this.numberOf(key), value);
+    // Sloppy scripts share variables between functions, so combine never runs inside map.
+    if (this.exceeds(2) || this.keyBytes > this.budget * 4) this.write(false);
+  }
+
+  /**
+   * @param {number} number
+   * @param {any} value
+   */
+  hold(number, value) {
     if (this.batching && this.pile.count(number) >= BUSY) {
       const batch = (this.batches[number] ??= new Batch(number));
       copied.bytes = 0;
@@ -66,8 +75,6 @@ export class Grouper {
     } else {
       this.pile.add(number, value);
     }
-    // Sloppy scripts share variables between functions, so combine never runs inside map.
-    if (this.exceeds(2) || this.keyBytes > this.budget * 4) this.write(false);
   }
 
   /** @param {any} key */

@@ -6,11 +6,12 @@ import { finalized, makeReducer } from "../script/dialect.js";
 import { StoredReducer } from "../script/stored.js";
 import { settings } from "../settings.js";
 import { Groups } from "../shuffle/groups.js";
+import { IN_TURNS, TurnGroups } from "../shuffle/turns.js";
 
 export class ReduceStage {
   constructor() {
     this.reducer = /** @type {import("../script/reducer.js").Reducer} */ (makeReducer("reduce"));
-    this.groups = new Groups();
+    this.groups = IN_TURNS ? new TurnGroups() : new Groups();
     this.output = new RecordWriter();
     this.stored = settings.reduces_stored
       ? new StoredReducer(this.reducer, finalized(this.output), this.output)

@@ -1,0 +1,46 @@
+// Keeps the order of one scan whose batches are dealt to the tasks in turn: see runners/dealing.py.
+// Each value is followed through the shuffle by the number of its task's batch.
+
+import { settings } from "../settings.js";
+import { Grouper } from "./grouper.js";
+import { Groups } from "./groups.js";
+
+export const IN_TURNS = Boolean(settings.keeps_order && settings.dealt);
+
+export class TurnGrouper extends Grouper {
+  turn = 0;
+
+  /**
+   * @override
+   * @param {number} number
+   * @param {any} value
+   */
+  hold(number, value) {
+    this.pile.add(number, value);
+    this.pile.add(number, this.turn);
+  }
+}
+
+export class TurnGroups extends Groups {
+  /**
+   * Values arrive task by task, so they are a few rising runs. In a tie the earlier task was first.
+   * @override
+   */
+  rest() {
+    const pairs = super.rest();
+    const next = [1];
+    for (let at = 3; at < pairs.length; at += 2) if (pairs[at] < pairs[at - 2]) next.push(at);
+    const ends = [...next.slice(1), pairs.length];
+    const values = [];
+    while (values.length * 2 < pairs.length) {
+      let first = -1;
+      for (let run = 0; run < next.length; run++) {
+        const isEarlier = first < 0 || pairs[next[run]] < pairs[next[first]];
+        if (next[run] < ends[run] && isEarlier) first = run;
+      }
+      values.push(pairs[next[first] - 1]);
+      next[first] += 2;
+    }
+    return values;
+  }
+}
