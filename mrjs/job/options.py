@@ -10,6 +10,7 @@ import msgspec
 
 from mrjs.errors import UsageError, did_you_mean, redact
 from mrjs.job.spec import Job
+from mrjs.job.tree import MAX_DEPTH
 
 TYPES = {
     field.name: field.type
@@ -183,7 +184,7 @@ def is_json(text: str) -> bool:
     except ValueError:
         return False
     except RecursionError:
-        raise UsageError(f"The value {text[:20]}… is nested over 200 deep.") from None
+        raise UsageError(f"The value {text[:20]}… is nested over {MAX_DEPTH} deep.") from None
     return True
 
 
