@@ -43,6 +43,8 @@ def open_cursors(collection):
 
 
 def kill_cursor(collection):
+    """The reader runs a batch ahead and may resume at once, so change the data before this."""
+
     def killed():
         cursors = open_cursors(collection)
         command = {"killCursors": collection.name, "cursors": cursors}
@@ -222,11 +224,11 @@ def test_a_range_resumes_after_what_it_has_read_changes(uri, db, change):
     first, second = plan(uri, db.docs, 2)
     batches = first.read()
     seen = decode([next(batches)])
-    kill_cursor(db.docs)
     if change == "update":
         db.docs.update_many({}, {"$unset": {"text": 1}})
     else:
         db.docs.delete_many({"n": {"$lt": len(seen)}})
+    kill_cursor(db.docs)
     assert numbers([*seen, *decode(batches), *read([second])]) == list(range(2000))
 
 
@@ -234,8 +236,8 @@ def test_a_read_that_cannot_resume_fails(uri, long):
     (split,) = plan(uri, long, sort={"n": 1})
     batches = split.read()
     next(batches)
-    kill_cursor(long)
     long.delete_one({"n": 0})
+    kill_cursor(long)
     with pytest.raises(StoreError, match="cannot go on"):
         list(batches)
 

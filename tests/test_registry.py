@@ -6,7 +6,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -15,6 +14,7 @@ import pytest
 from bson import json_util
 from pymongo.errors import ConnectionFailure
 from rich.cells import cell_len
+from test_workers import living
 
 import mrjs
 from mrjs import registry
@@ -186,8 +186,9 @@ def test_a_detached_run_is_cancelled(cli, docs, runner):
 def test_a_dead_run_shows_as_failed(cli, docs, client):
     cli("submit", "forever.js", "--input", docs, "--detach")
     running = status(cli, "forever")
+    group = os.getpgid(running["pid"])
     os.kill(running["pid"], signal.SIGKILL)
-    time.sleep(0.2)
+    mongo.wait_until(lambda: not living(group), "the run to die")
     assert (running["state"], status(cli, "forever")["state"]) == ("running", "failed")
 
     client.mrjs.runs.update_one({}, {"$set": {"process.space": "another machine"}})
