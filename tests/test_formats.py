@@ -126,6 +126,24 @@ def test_a_file_of_8_mb_is_shared_among_the_cores(name, start, record):
     assert 0.4 < first.end / second.end < 0.6
 
 
+@pytest.mark.parametrize("cell", ["(7.75)", "7.75-", "$3", "5 %", "n/a", "#DIV/0!"])
+def test_text_among_quantities_gets_a_warning(run, engine, cell):
+    text = "zip,name,amount\n" + "28001,a,1.5\n08001,2,3\n28002,b,\n" * 5 + f"x,c,{cell}\n" * 2
+    (warning,) = run(COPY, save("in.csv", text), splits=3, engine=engine).warnings
+    assert f"'amount' holds text and not a number in 2 rows, such as '{cell}' in in.csv" in warning
+
+
+def test_only_what_the_job_reads_gets_a_warning(run):
+    save("in.csv", "name,price,n\nTotalEnergies,$3,1\nb,$4.50,2\n,Grand total:,3\n")
+    price, totals = sorted(run(COPY, "in.csv", sort="n").warnings)
+    assert "'price' holds text and not a number in 3 rows, such as '$3'" in price
+    assert "1 row that may hold totals, such as the one that starts with 'Grand total:'" in totals
+    script = "function map(key, val) { emit(val.name, val.n); }"
+    assert run(script, "in.csv").warnings == [totals]
+    assert run(script, "in.csv", query={"name": {"$ne": None}}).warnings == []
+    assert run(script, "in.csv", limit=2).warnings == []
+
+
 def test_an_unnamed_column_keeps_its_cells(read):
     assert read("in.csv", ",a\n0,x\n") == [{"column1": 0, "a": "x"}]
 

@@ -8,6 +8,7 @@ import orjson
 from mrjs.errors import JobError, ScriptError
 from mrjs.job.spec import Job
 from mrjs.report import LogEntry, Summary
+from mrjs.runners import doubts
 from mrjs.runners.monitor import Monitor
 from mrjs.steps import parcels
 from mrjs.steps.plan import Plan
@@ -41,6 +42,7 @@ def collect(
     counts.update(summary.counts)
     summary.counts, summary.tasks = dict(counts), dict(tasks)
     summary.counters = dict(sorted(counters.items()))
+    summary.warnings += doubts.warnings(tallies[0][0], plan.needed)
     for leg, totals in zip(plan.legs, tallies, strict=True):
         for stage, total in zip(leg.stages, totals, strict=True):
             if stage.conclude:

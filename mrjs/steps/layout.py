@@ -15,15 +15,16 @@ class Layout:
         self.record_key = "_id"
         #: Whether the first leg gives the same results if its input is dealt out in batches.
         self.may_deal = False
+        #: The fields of the input that the job can see, or None for all.
+        self.needed: frozenset[str] | None = None
         self._reducers = reducers
-        self._needed: frozenset[str] | None = None
 
     def add(self, stage: Stage, needed: frozenset[str] | None = None) -> None:
         """Adds a stage that takes records, of which it can see the `needed` fields, or all."""
         if not self.legs[0].stages and stage.plain:
             self.add(Stage("copy"), needed)
         if not self.legs[0].stages:
-            self._needed = needed
+            self.needed = needed
             stage = replace(stage, settings={**stage.settings, "first": True})
         self.legs[-1].stages.append(stage)
 
@@ -58,7 +59,7 @@ class Layout:
         elif len(sources) > 1 or not self.may_deal:
             parallelism = replace(parallelism, may_deal=False)
         if not selection.sort or (len(sources) == 1 and sources[0].selects):
-            readings = _readings(sources, replace(selection, needed=self._needed), parallelism)
+            readings = _readings(sources, replace(selection, needed=self.needed), parallelism)
             if len(readings) == 1 or tasks != 1:
                 return readings
         self._sort_first(selection)

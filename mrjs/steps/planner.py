@@ -89,7 +89,16 @@ def make_plan(
     _check([*selections, *(stage.selection for leg in layout.legs for stage in leg.stages)], bare)
     files = [*planning.files, *(name for cache in prepared.values() for name in cache.files)]
     return Plan(
-        sandbox, settings, constants, readings, layout.legs, planning.sinks, prepared, folder, files
+        sandbox,
+        settings,
+        constants,
+        readings,
+        layout.legs,
+        planning.sinks,
+        prepared,
+        folder,
+        files,
+        layout.needed,
     )
 
 

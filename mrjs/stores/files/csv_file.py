@@ -47,10 +47,12 @@ class CsvFile(TableReader):
         # Where the header is typed as `a, b`, the spaces are layout.
         padded = f"{delimiter} " in re.sub(r'"[^"]*"', '""', text)
         layout = {
+            "file": self.file.name,
             "names": list(names),
             "unnamed": [not name for name in row.cells],
             "padded": padded,
             "styles": header.number_styles(),
+            "quantities": header.quantities(),
         }
         start = len("".join(raw[: row.end]).encode())
         bounds = self._bounds(start, count, partial(self._gaps, start, delimiter, padded))

@@ -18,6 +18,9 @@ _POINT_STYLE = re.compile(r"-?(\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d+)?")
 _COMMA_STYLE = re.compile(r"-?(\d+|[1-9]\d{0,2}([.\s]\d{3})+)(,\d+)?")
 #: Such as 101,205, which is as likely a list of codes.
 _TRIPLES = re.compile(r"\d{3}(,\d{3})*")
+_CODE = re.compile(r"[0+]\d+|\d{19,}")
+#: What a spreadsheet's formats put around a number.
+_DRESSING = "()-%$€£¥₹ \N{NO-BREAK SPACE}"
 _MOST_TITLE_ROWS = 20
 
 
@@ -51,13 +54,26 @@ class Header(NamedTuple):
 
     def number_styles(self) -> list[str | None]:
         """How each column writes its numbers: see `Style` in records/csv.js."""
+        columns = self._columns()
+        anywhere = set[str]().union(*map(_decimal_marks, filter(self._may_hold_numbers, columns)))
+        return [self._style_of(cells, anywhere) for cells in columns]
+
+    def quantities(self) -> list[bool]:
+        """Which columns are mostly numbers or amounts, and have no codes such as 08001."""
+        return [
+            2 * sum(map(_is_amount, cells)) >= max(len(cells), 1)
+            and not any(map(_CODE.fullmatch, cells))
+            for cells in self._columns()
+        ]
+
+    def _columns(self) -> list[list[str]]:
+        """The filled cells of each."""
         columns: list[list[str]] = [[] for _ in self.row.cells]
         for row in self.body:
             for column, cell in zip(columns, row.cells, strict=False):
                 if cell:
                     column.append(cell.replace("\N{MINUS SIGN}", "-"))
-        anywhere = set[str]().union(*map(_decimal_marks, filter(self._may_hold_numbers, columns)))
-        return [self._style_of(cells, anywhere) for cells in columns]
+        return columns
 
     def _style_of(self, cells: list[str], anywhere: set[str]) -> str | None:
         if not self._may_hold_numbers(cells):
@@ -77,6 +93,11 @@ class Header(NamedTuple):
         forms = [_POINT_STYLE] if self.delimiter == "," else [_POINT_STYLE, _COMMA_STYLE]
         is_codes = all(map(_TRIPLES.fullmatch, cells))
         return not is_codes and any(all(map(form.fullmatch, cells)) for form in forms)
+
+
+def _is_amount(cell: str) -> bool:
+    digits = cell.strip(_DRESSING)
+    return bool(_POINT_STYLE.fullmatch(digits) or _COMMA_STYLE.fullmatch(digits))
 
 
 def _decimal_marks(cells: list[str]) -> set[str]:

@@ -3,6 +3,7 @@
 import { BOOLEAN, NULL, STRING } from "../bson/tags.js";
 import { writeString } from "../bson/wrappers.js";
 import { elementHead, shown, writeDouble, writeInteger } from "./cells.js";
+import { Doubts } from "./doubts.js";
 
 /**
  * @typedef {import("../bson/encode.js").Encoder} Encoder
@@ -29,25 +30,30 @@ const LOWER_CASE = 32;
 export class CsvRows {
   /**
    * @param {object} layout
+   * @param {string} layout.file
    * @param {string[]} layout.names
    * @param {boolean[]} layout.unnamed Such a column gives a field only where it is filled.
    * @param {boolean} layout.padded Whether the spaces around text are layout.
    * @param {Style[]} layout.styles
+   * @param {boolean[]} layout.quantities Text in such a column is worth a warning.
    */
-  constructor({ names, unnamed, padded, styles }) {
+  constructor({ file, names, unnamed, padded, styles, quantities }) {
     this.names = names;
     this.heads = names.map(elementHead);
     this.unnamed = unnamed;
     this.padded = padded;
     this.styles = styles;
+    this.quantities = quantities;
+    this.doubts = new Doubts(file, names);
   }
 
   /**
    * @param {Encoder} out
    * @param {Row} row
+   * @param {number} place
    */
-  write(out, row) {
-    const { heads } = this;
+  write(out, row, place) {
+    const { heads, doubts } = this;
     let { count } = row;
     while (count > 0 && !row.isBare(count - 1) && row.text(count - 1).trim() === "") count--;
     if (count === 0) return false;
@@ -66,7 +72,9 @@ export class CsvRows {
         ? copyText(out, row, column)
         : this.cell(out, row.text(column), column);
       out.array[at] = type;
+      if (type === STRING && this.quantities[column]) doubts.add(place, column, row.text(column));
     }
+    doubts.checkLabel(place, row);
     return true;
   }
 

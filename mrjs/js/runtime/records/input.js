@@ -10,7 +10,9 @@ import { ask } from "../host.js";
  * @property {number[]} starts Where each BSON document starts in `source`.
  * @property {number[] | null} places For a file, where each record stands in the split.
  *
- * @typedef {{read(): Batch | null}} Input Each read takes at most one batch from Python.
+ * @typedef {object} Input
+ * @property {() => Batch | null} read Takes at most one batch from Python.
+ * @property {(places: number[]) => void} [selected] Hears which records of that batch are used.
  */
 
 /** A fault in the data, at a place in the split. */

@@ -40,6 +40,7 @@ export class SelectedInput {
     }
     if (starts.length > this.remaining) starts = starts.slice(0, this.remaining);
     this.remaining -= starts.length;
+    if (places) this.input.selected?.(places.slice(0, starts.length));
     if (this.project) {
       const out = this.projected;
       out.length = 0;

@@ -55,6 +55,11 @@ export class TableInput {
     return batch;
   }
 
+  /** @param {number[]} places */
+  selected(places) {
+    if (this.format instanceof CsvRows) this.format.doubts.count(places);
+  }
+
   /**
    * Writes the row's fields, and says whether it is a record.
    * @param {number} place
@@ -63,7 +68,7 @@ export class TableInput {
     try {
       const { layout } = this.held;
       this.format ??= layout.attributes ? new ArffRows(layout.attributes) : new CsvRows(layout);
-      return this.format.write(this.out, this.row);
+      return this.format.write(this.out, this.row, place);
     } catch (error) {
       throw error instanceof SyntaxError ? new InputError(error.message, place) : error;
     }
