@@ -195,6 +195,7 @@ def test_reading_the_result_is_ignored_with_a_notice(job, db, engine, ending):
         ("db.orders.findOne()", "", r"job.js:3: .*db.orders.findOne\(\)"),
         ("var c = db.log; try { c.insert({}) } catch (e) {}", "", r"job.js:3: .*db.log.insert"),
         ("db.runCommand({ping: 1})", "", "job.js:3: .*the command ping"),
+        ('load("helpers.js")', "", r"job.js:3: .*load\(\)\. Paste"),
         ('db = connect("other")', "", "job.js:3: .*--uri"),
         ("", 'db.orders.mapReduce(m, r, "more")', "job.js:5: .*a second mapReduce"),
         ("", "if (!res.ok) db.log.insertOne({})", r"job.js:5: .*db.log.insertOne"),

@@ -144,6 +144,9 @@ export function installShell(global) {
     },
     connect,
     Mongo: connect,
+    load() {
+      refuse("load()", "Paste that file's text in its place.");
+    },
   });
 }
 
