@@ -99,7 +99,7 @@ def test_the_nesting_of_a_record(name, make):
 
 @pytest.mark.parametrize(("flag", "start"), [("--query", ""), ("--var", "x=")])
 def test_the_nesting_of_a_flag(flag, start):
-    assert mrjs(flag, start + nested(199)).code == 0
+    assert mrjs(flag, start + nested(200)).code == 0
     assert mrjs(flag, start + nested(202)).is_refusal(2, "over 200 deep")
 
 

@@ -86,7 +86,9 @@ def converted(label: str, value: Any, annotation: Any) -> Any:
             advice = str(error).replace("`", "").replace(" | null", "") + "."
         raise UsageError(f"{label} cannot be {redact(repr(value)):.200}. {advice}") from None
     if label.lstrip("-") in _DOCUMENTS and isinstance(value, dict):
-        _check_bson(label, value)
+        from mrjs.job.codec import encode
+
+        encode(value, label)
     return value
 
 
@@ -111,17 +113,6 @@ def _choices(annotation: Any) -> tuple[str, ...]:
         if get_origin(member) is Literal:
             return get_args(member)
     return ()
-
-
-def _check_bson(flag: str, document: dict[str, Any]) -> None:
-    import bson
-
-    options: bson.CodecOptions[dict[str, Any]]
-    options = bson.CodecOptions(uuid_representation=bson.UuidRepresentation.STANDARD)
-    try:
-        bson.encode(document, codec_options=options)
-    except (bson.errors.BSONError, OverflowError, ValueError, RecursionError) as error:
-        raise UsageError(f"{flag} holds a value that BSON cannot: {error}.") from None
 
 
 def _place(value: Any) -> Any:

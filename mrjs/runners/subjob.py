@@ -15,6 +15,7 @@ from msgspec import structs
 
 from mrjs.errors import Error, ScriptError, UsageError, did_you_mean, redact
 from mrjs.job import uses
+from mrjs.job.codec import decode_all
 from mrjs.job.load import load_child
 from mrjs.job.spec import Job, SubjobStep
 from mrjs.report import LogEntry, Observer, Summary
@@ -24,7 +25,6 @@ from mrjs.steps.planning import Planning
 from mrjs.steps.reading import records
 from mrjs.steps.stage import MAIN, Batch, Feed, Outputs, Run, Setting, Stage
 from mrjs.stores.base import Shipped
-from mrjs.stores.codec import decode_all
 from mrjs.stores.files.leftovers import run_folder
 
 MAX_DEPTH = 20

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from tree_sitter import Node, Query, QueryCursor
 
 from mrjs.errors import ScriptError, UsageError
+from mrjs.job.codec import decode
 from mrjs.job.spec import Job, Script
 from mrjs.js import syntax
 from mrjs.js.engine import Sandbox
@@ -24,7 +25,6 @@ from mrjs.report import Observer
 from mrjs.steps.command import NAMES, ROLES, Command, default_database
 from mrjs.steps.command_functions import tree
 from mrjs.steps.stage import Setting, Stage
-from mrjs.stores.codec import decode
 
 _USE = re.compile(r"^[ \t]*use[ \t]+([^\s;()/'\"=]+)(?=[ \t]*(;|//|\r?$))", re.MULTILINE)
 #: Lines that speak to the shell, and do nothing to the data.

@@ -127,7 +127,7 @@ def _document(job: Job, name: str, setting: Setting) -> dict[str, Any]:
     given = getattr(job, name)
     if not given:
         return {}
-    from mrjs.stores.codec import decode, encode
+    from mrjs.job.codec import decode, encode
 
     if not isinstance(given, str):
         # At the top level, `_id` would be moved to the front.

@@ -56,7 +56,7 @@ def _bounded(pieces: Iterable[_Piece], name: str) -> Iterator[_Piece]:
 
 
 def _record_entries(source: Source, setting: Setting) -> Iterator[Entry]:
-    from mrjs.stores.codec import decode
+    from mrjs.job.codec import decode
 
     for split in source.split(Selection(), Parallelism(splits=1)):
         with closing(split.read()) as batches:

@@ -8,13 +8,13 @@ from typing import Any
 from bson import DatetimeMS, Decimal128, ObjectId, Timestamp, json_util
 
 from mrjs.errors import UsageError
+from mrjs.job.codec import decode_all
 from mrjs.job.selection import Selection
 from mrjs.steps.plan import Reading
 from mrjs.steps.planning import Planning
 from mrjs.steps.reading import records
 from mrjs.steps.stage import MAIN
 from mrjs.stores.base import Parallelism, Source, Split
-from mrjs.stores.codec import decode_all
 from mrjs.stores.locate import names_collection
 from mrjs.stores.mongo.address import parse_address
 from mrjs.stores.mongo.marks import Mark

@@ -104,7 +104,7 @@ class Stage:
         parts |= {"sort": selection.sort, **setting.constants, **self.constants}
         if not any(parts.values()):
             return _EMPTY_DOCUMENT
-        from mrjs.stores.codec import encode
+        from mrjs.job.codec import encode
 
         return encode({name: part for name, part in parts.items() if part})
 

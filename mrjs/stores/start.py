@@ -3,9 +3,9 @@
 from collections.abc import Generator, Mapping
 from typing import Any
 
+from mrjs.job.codec import encode
 from mrjs.job.selection import Selection
 from mrjs.stores.base import Buffer, Parallelism, Source, Split
-from mrjs.stores.codec import encode
 
 
 class StartSplit(Split):

@@ -10,5 +10,6 @@ export const constants = ask("constants");
  * @returns {any} A fresh copy, or undefined.
  */
 export function constant(name) {
-  return readField(constants, 0, name);
+  // The document that holds the variables is no part of their nesting.
+  return readField(constants, 0, name, 0);
 }

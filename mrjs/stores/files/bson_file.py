@@ -8,9 +8,9 @@ from itertools import pairwise
 from bson.errors import InvalidBSON
 
 from mrjs.errors import StoreError
+from mrjs.job.codec import decode_all
 from mrjs.job.tree import MAX_DEPTH
 from mrjs.stores.base import Buffer, Split
-from mrjs.stores.codec import decode_all
 from mrjs.stores.files.part import MAX_RECORD, TOO_LARGE, WINDOW, Part, Reader
 
 _LENGTH = struct.Struct("<i")

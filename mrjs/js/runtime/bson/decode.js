@@ -235,7 +235,8 @@ export function readArray(source, start, depth, reader) {
  * @param {number} start
  * @param {string} name
  */
-export function readField(source, start, name) {
+export function readField(source, start, name, depth = 1) {
   const at = findElement(source, start, name);
-  return at < 0 ? undefined : readValue(source, source.array[at], skipName(source, at + 1), 1);
+  if (at < 0) return undefined;
+  return readValue(source, source.array[at], skipName(source, at + 1), depth);
 }

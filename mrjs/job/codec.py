@@ -17,21 +17,22 @@ _WRITING = READING.with_options(uuid_representation=UuidRepresentation.STANDARD)
 _CONTAINERS = (Mapping, list, tuple)
 
 
-def encode(document: Mapping[str, Any]) -> bytes:
-    _check_depth(document)
+def encode(document: Mapping[str, Any], label: str = "A query or variable") -> bytes:
+    if _is_too_deep(document):
+        raise UsageError(f"{label} is nested over {MAX_DEPTH} deep.")
     try:
         return bson.encode(document, codec_options=_WRITING)
     except (bson.errors.BSONError, OverflowError, ValueError) as error:
-        raise UsageError(f"A query or variable holds a value that BSON cannot: {error}") from None
+        raise UsageError(f"{label} holds a value that BSON cannot: {error}.") from None
 
 
-def _check_depth(document: Mapping[str, Any]) -> None:
+def _is_too_deep(document: Mapping[str, Any]) -> bool:
     level: list[Any] = [document]
-    for _ in range(MAX_DEPTH + 1):
+    # A variable reaches the engine inside two documents.
+    for _ in range(MAX_DEPTH + 2):
         values = (each.values() if isinstance(each, Mapping) else each for each in level)
         level = [item for each in values for item in each if isinstance(item, _CONTAINERS)]
-    if level:
-        raise UsageError(f"A query or variable is nested over {MAX_DEPTH} deep.")
+    return bool(level)
 
 
 def decode(data: bytes) -> dict[str, Any]:
