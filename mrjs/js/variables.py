@@ -79,12 +79,13 @@ def _member(node: Node | None) -> str:
     return syntax.text(node and node.child_by_field_name("property"))
 
 
-def with_global_variables(source: str, outputs: Collection[str]) -> tuple[str, set[str]]:
+def with_global_variables(
+    source: str, root: Node, outputs: Collection[str]
+) -> tuple[str, set[str]]:
     """The body of a function that keeps its variables where a script would, and their names.
 
     `var` is taken out, and so is a top-level `let` or `const` that declares an output.
     """
-    root = syntax.parse(source)
     text = bytearray(source.encode(errors="surrogatepass"))
     freed = Names()
     for node in _walk(root, into_functions=False):

@@ -18,11 +18,13 @@ def lay_out(step: RowsStep, planning: Planning) -> None:
     given = [script for script in (step.before, step.each, step.after) if script]
     names, in_each = Names(), Names()
     try:
-        for script in given:
+        for script in filter(None, (step.before, step.after)):
             names.add(syntax.parse(script.source))
         source = step.each.source if step.each else ""
-        in_each.add(syntax.parse(source))
-        each, variables = with_global_variables(source, step.output)
+        root = syntax.parse(source)
+        names.add(root)
+        in_each.add(root)
+        each, variables = with_global_variables(source, root, step.output)
     except syntax.UnclearError:
         # The engine words a syntax error best. `before` is not run: it may have effects.
         wrapped = [_function("unused", script, script.source) for script in given]
