@@ -45,6 +45,20 @@ export class Encoder extends Bytes {
   }
 
   /**
+   * Writes the name of an array's element.
+   * @param {number} index
+   */
+  index(index) {
+    let count = 1;
+    for (let bound = 10; index >= bound; bound *= 10) count++;
+    const start = this.extend(count + 1);
+    const { array } = this;
+    array[start + count] = 0;
+    for (let rest = index; count > 0; rest = (rest / 10) | 0)
+      array[start + --count] = 48 + (rest % 10);
+  }
+
+  /**
    * @param {string | number} name
    * @param {any} value
    * @param {any} hints Those of the document or array that holds the value.
@@ -52,7 +66,8 @@ export class Encoder extends Bytes {
   element(name, value, hints = undefined, depth = 0) {
     const at = this.extend(1);
     try {
-      writeName(this, typeof name === "string" ? name : String(name));
+      if (typeof name === "string") writeName(this, name);
+      else this.index(name);
       const known =
         hints !== undefined && typeof value === "number" ? hints.typeOf(name, value) : 0;
       const type = known ? this.number(value, known) : this.value(value, depth);

@@ -281,9 +281,7 @@ export class JsonReader {
     let index = 0;
     for (let more = this.first(CLOSE_ARRAY, depth); more; more = this.more(CLOSE_ARRAY)) {
       const at = out.extend(1);
-      if (index < 10) out.byte(ZERO + index++);
-      else out.text(String(index++));
-      out.byte(0);
+      out.index(index++);
       const type = this.value(depth + 1);
       out.array[at] = type;
     }
