@@ -1,4 +1,6 @@
-"""The store on servers with authentication, replicas and shards."""
+"""The store on servers with authentication, TLS, replicas and shards."""
+
+import subprocess
 
 import pytest
 from mongo_stores import (  # noqa: F401
@@ -84,6 +86,23 @@ def test_a_refusal_names_its_cause_and_no_password(guarded):
     assert "s3cret" not in f"{wrong.value}{denied.value}"
 
 
+def test_a_job_over_tls(run, tmp_path):
+    pem = tmp_path / "server.pem"
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -keyout - -addext"
+    pem.write_bytes(subprocess.check_output([*request.split(), f"subjectAltName=IP:{mongo.HOST}"]))
+    files = "--tlsCertificateKeyFile", pem, "--tlsCAFile", pem
+    modes = "--tlsMode", "allowTLS", "--tlsAllowConnectionsWithoutCertificates"
+    with mongo.standalone(*modes, *files) as server, MongoClient(server.uri) as client:
+        client.news.docs.insert_many({"n": n} for n in range(100))
+        script = "function map(key, val) { emit(key, {n: val.n}); }"
+        options = {"input": "news.docs", "output": "news.out", "splits": 2, "runner": "local"}
+        with pytest.raises(UsageError, match=r"certificate.*tlsCAFile"):
+            run(script, uri=f"{server.uri}/?tls=true&serverSelectionTimeoutMS=3000", **options)
+        run(script, uri=f"{server.uri}/?tls=true&tlsCAFile={pem}", **options)
+        assert numbers(client.news.out.find()) == list(range(100))
+        close_clients()
+
+
 def test_a_replica_set_is_read_from_any_member_and_through_an_election():
     with mongo.replica_set(size=2) as replicas, MongoClient(replicas.uri, w=2) as client:
         docs = client.news.docs
@@ -116,6 +135,7 @@ def test_a_replica_set_is_read_from_any_member_and_through_an_election():
 @pytest.fixture(scope="module")
 def cluster():
     with mongo.sharded_cluster() as cluster, MongoClient(cluster.uri) as client:
+        client.admin.command("enableSharding", "news")
         yield cluster, client.news
         close_clients()
 

@@ -144,6 +144,11 @@ def translated(doing: str, kind: type[Error] = StoreError, advice: str = "") -> 
 def _explain(error: Exception) -> str:
     if isinstance(error, ConnectionFailure):
         cause = re.split(r" \(configured timeouts|, Timeout: |, full error: ", str(error))[0]
+        if "certificate verify failed" in cause:
+            return (
+                f"the server's certificate is not trusted ({cause}). Use the host name that it "
+                "was issued for, and name its authority in the URI, as in ?tlsCAFile=ca.pem."
+            )
         return (
             f"MongoDB is out of reach ({cause}). "
             "Check that it is running, and that --uri or MONGODB_URI points to it."
