@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 Label = TypeVar("Label")
 
-_IN_MEMORY = 32 << 20
+_IN_MEMORY = 4 << 20
 
 
 class Spool(Generic[Label]):

@@ -45,8 +45,11 @@ export class Grouper {
     this.ripe = [];
     this.keyBytes = 0;
     this.batchBytes = 0;
-    /** For the values. Keys may take twice as much. Places in a pile must fit in 31 bits. */
-    this.budget = Math.min(settings.memory / 32, 2 ** 27);
+    /**
+     * For the values. Keys may take twice as much. Places in a pile must fit in 31 bits, and a pile
+     * that passed a power of two would double its room.
+     */
+    this.budget = Math.min(settings.memory / 32, 2 ** 27) * 0.99;
     /** @type {import("../script/calls.js").Target} Takes the combiner's emits. */
     this.combined = { emit: (key, value) => this.pile.add(this.numberOf(key), value) };
   }

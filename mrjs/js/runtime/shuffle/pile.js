@@ -85,7 +85,7 @@ export class Pile {
     const places = new Int32Array(totals.length / 2);
     const sorted = this.sorted.source;
     sorted.length = 0;
-    sorted.reserve(bytes.length);
+    sorted.reserve(bytes.capacity);
     for (let number = 1; number < places.length; number++) {
       places[number] = places[number - 1] + totals[number * 2 - 1];
     }
