@@ -2,8 +2,6 @@
 
 import argparse
 import os
-import resource
-import subprocess
 import sys
 from collections.abc import Iterator
 from functools import partial
@@ -13,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks import orders
 from benchmarks.cases import PRODUCTS, Dataset
-from benchmarks.contenders import MRJS, OUTPUT_DATABASE, Server, command
+from benchmarks.contenders import MRJS, OUTPUT_DATABASE, command
 from benchmarks.harness import native_server, row, seconds
 
 _SUM = "benchmarks/jobs/hot_key.js"
@@ -63,33 +61,13 @@ def _write_arff(path: Path, count: int) -> None:
     path.write_text("\n".join([*header, *rows, ""]), encoding="ascii")
 
 
-def _peak(*words: object) -> str:
-    """The seconds of one run, and the memory of its largest process."""
-    process = subprocess.Popen(list(map(str, words)), stdout=subprocess.DEVNULL)
-    usage: list[resource.struct_rusage] = []
-    time = seconds(lambda: usage.append(os.wait4(process.pid, 0)[2]))
-    process.returncode = 0
-    return (
-        f"{time:.2f} s and {usage[0].ru_maxrss / (1e6 if sys.platform == 'darwin' else 1e3):.0f} MB"
-    )
-
-
-def _fixed_costs(server: Server, small: Dataset, large: Dataset) -> None:
+def _fixed_costs(small: Dataset) -> None:
     job = [MRJS, "run", _KEYS, "--output", f"{OUTPUT_DATABASE}.x", "--mode", "replace", "--quiet"]
     for name, words in (
         ("mrjs --help", [MRJS, "--help"]),
         ("100 documents", [*job, "--input", small.namespace]),
     ):
         print(f"{name}: {median(seconds(partial(command, *words)) for _ in range(7)):.2f} s")
-    larger = Dataset("shop", "orders", large.count * 10, orders.orders)
-    larger.load(server.client)
-    for name in ("hot_key", "customers", "median"):
-        job[2] = f"benchmarks/jobs/{name}.js"
-        both = (
-            f"{data.count:,} in {_peak(*job, '--input', data.namespace)}"
-            for data in (large, larger)
-        )
-        print(f"{name}: {'; '.join(both)}")
 
 
 def main() -> None:
@@ -109,7 +87,7 @@ def main() -> None:
                 row(both[0][0], *(f"{seconds(partial(command, *words)):.2f}" for _, words in both))
         if not only:
             print()
-            _fixed_costs(server, *sizes)
+            _fixed_costs(sizes[0])
 
 
 if __name__ == "__main__":
