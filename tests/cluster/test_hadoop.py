@@ -102,20 +102,23 @@ def test_the_examples_give_the_local_records_from_a_sharded_collection(hadoop):
 
 SLOW = """
     _memoryOptimization = true;
-    let first = true;
-    function map(k, v) { _context.counter("seen"); for (let i = 0; i < 6; i++) emit([k, i], 1); }
+    const pad = "x".repeat(10000);
+    let done = 0;
+    function map(k, v) { _context.counter("seen"); for (let i = 0; i < 6; i++) emit([k, i], pad); }
     function reduce(k, vs) {
-      emit(k, {n: vs.next(), pad: "x".repeat(10000)});
-      if (first) console.error("reducing");
-      first = false;
-      // By now, the task has stored many of its records.
-      if (++done == 450) for (const end = Date.now() + pause; Date.now() < end; );
+      emit(k, vs.next());
+      if (++done == 1) console.error("reducing");
+      // Its input takes several batches, so by now the task has stored many of its records.
+      if (done != 450) return;
+      while (readFile(gate) != "open");
+      for (const end = Date.now() + 20000; Date.now() < end; );
     }
-    var done = 0;
 """
 
 
 def test_a_killed_task_a_slow_script_and_a_password(hadoop, start, tmp_path):
+    gate = tmp_path / "gate"
+    gate.touch()
     with mongo.standalone("--auth") as server:
         server.admin("createUser", "me", pwd=PASSWORD, roles=["root"])
         uri = f"mongodb://me:{PASSWORD}@{server.address}"
@@ -125,7 +128,16 @@ def test_a_killed_task_a_slow_script_and_a_password(hadoop, start, tmp_path):
             process = start(
                 SLOW,
                 *("--input", "news.docs", "--output", "news.out", "--summary", "summary.json"),
-                *("--splits", 3, "--reducers", 2, "--var", "pause=20000"),
+                *(
+                    "--splits",
+                    3,
+                    "--reducers",
+                    2,
+                    "--var",
+                    f"gate={gate}",
+                    "--allow-read",
+                    tmp_path,
+                ),
                 *("--", "-D", "mapreduce.task.timeout=15000"),
                 *("-D", "mapreduce.task.progress-report.interval=500"),
             )
@@ -133,12 +145,13 @@ def test_a_killed_task_a_slow_script_and_a_password(hadoop, start, tmp_path):
 
             def staged():
                 names = set(client.news.list_collection_names()) - {"docs"}
-                return sum(client.news[name].count_documents({}) for name in names) > 600
+                return sum(client.news[name].count_documents({}) for name in names) > 450
 
             mongo.wait_until(staged, "both reducers to store records")
             victim = tasks_of(application, "--reducer")[0]
             seen = [Path(f"/proc/{victim}/{part}").read_bytes() for part in ("cmdline", "environ")]
             os.kill(victim, signal.SIGKILL)
+            gate.write_text("open")
             said = process.stderr.read()
             assert process.wait() == 0, said
             keys = [record["key"] for record in client.news.out.find()]

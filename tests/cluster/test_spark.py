@@ -30,7 +30,7 @@ RICH = """
     _memoryOptimization = true;
     var done = 0;
     function map(id, doc) {
-      if (++done == 10) for (const end = Date.now() + pause; Date.now() < end; );
+      if (++done == 10) while (readFile(gate) != "open");
       _context.counter("stories", 1);
       if (!_custom.sources.get(doc.source ?? null)) return;
       for (const word of doc.description.split(" ")) emit(word, doc.title.length);
@@ -117,7 +117,8 @@ def spark(tmp_path):
 def test_the_local_runners_records_despite_a_killed_task(spark, run):
     news = [json_util.loads(line) for line in NEWS.read_text(encoding="utf-8").splitlines()]
     top = "{$output: {limit: 30, sortField: 'key', sortDirection: -1}}"
-    sources = FIXTURES / "sources.jsonl"
+    sources, gate = FIXTURES / "sources.jsonl", spark.folder / "gate"
+    gate.touch()
     with mongo.standalone("--auth") as server:
         server.admin("createUser", "me", pwd=PASSWORD, roles=["root"])
         uri = f"mongodb://me:{PASSWORD}@{server.address}"
@@ -126,11 +127,13 @@ def test_the_local_runners_records_despite_a_killed_task(spark, run):
             process = spark.start(
                 RICH,
                 *("--input", "news.docs", "--input", NEWS, "--cache", f"sources={sources}"),
-                *("--query", top, "--var", "pause=1000", "--splits", 2, "--reducers", 2),
+                *("--query", top, "--splits", 2, "--reducers", 2),
+                *("--var", f"gate={gate}", "--allow-read", spark.folder),
                 *("--output", "news.out", "--summary", "summary.json"),
                 MONGODB_URI=uri,
             )
             os.kill(spark.busy_worker(process), signal.SIGKILL)
+            gate.write_text("open")
             assert not spark.processes("cmdline", PASSWORD)
             said = process.communicate(timeout=300)[1]
             assert process.returncode == 0, said
@@ -141,7 +144,8 @@ def test_the_local_runners_records_despite_a_killed_task(spark, run):
             ["news.docs", NEWS],
             uri=uri,
             cache={"sources": sources},
-            variables={"pause": 0},
+            variables={"gate": str(gate)},
+            allow_read=spark.folder,
             query=top,
             runner="local",
             splits=2,
