@@ -59,7 +59,13 @@ def application_of(process):
 
 
 def final_status(hadoop, application):
-    return next(app["finalStatus"] for app in hadoop.applications() if app["id"] == application)
+    """A client hears of a job's end before the ResourceManager does."""
+
+    def ended():
+        statuses = {app["id"]: app["finalStatus"] for app in hadoop.applications()}
+        return statuses[application] != "UNDEFINED" and statuses[application]
+
+    return mongo.wait_until(ended, "the application to end")
 
 
 def tasks_of(application, kind):
@@ -128,16 +134,8 @@ def test_a_killed_task_a_slow_script_and_a_password(hadoop, start, tmp_path):
             process = start(
                 SLOW,
                 *("--input", "news.docs", "--output", "news.out", "--summary", "summary.json"),
-                *(
-                    "--splits",
-                    3,
-                    "--reducers",
-                    2,
-                    "--var",
-                    f"gate={gate}",
-                    "--allow-read",
-                    tmp_path,
-                ),
+                *("--splits", 3, "--reducers", 2),
+                *("--var", f"gate={gate}", "--allow-read", tmp_path),
                 *("--", "-D", "mapreduce.task.timeout=15000"),
                 *("-D", "mapreduce.task.progress-report.interval=500"),
             )
