@@ -133,6 +133,20 @@ def test_text_among_quantities_gets_a_warning(run, engine, cell):
     assert f"'amount' holds text and not a number in 2 rows, such as '{cell}' in in.csv" in warning
 
 
+def test_a_warning_is_valid_text_whatever_it_quotes(run, engine):
+    name = save("caf\udce9.csv", f"a,b\nx,1\ny,{'z' * 39}😀\n")
+    run(COPY, name, engine=engine, summary="summary.json")
+    (warning,) = json.loads(Path("summary.json").read_bytes())["warnings"]
+    assert f"'{'z' * 39} …' in caf?.csv" in warning
+
+
+def test_the_elements_of_a_long_array_are_numbered(run, engine):
+    values = list(range(1001))
+    script = "function map(key, val) { emit(0, {copy: val.values.slice()}); }"
+    run(script, [{"values": values}], engine=engine, output="out.bson")
+    assert Path("out.bson").read_bytes() == bson.encode({"key": 0, "copy": values})
+
+
 def test_only_what_the_job_reads_gets_a_warning(run):
     save("in.csv", "name,price,n\nTotalEnergies,$3,1\nb,$4.50,2\n,Grand total:,3\n")
     price, totals = sorted(run(COPY, "in.csv", sort="n").warnings)

@@ -47,7 +47,7 @@ class CsvFile(TableReader):
         # Where the header is typed as `a, b`, the spaces are layout.
         padded = f"{delimiter} " in re.sub(r'"[^"]*"', '""', text)
         layout = {
-            "file": self.file.name,
+            "file": self.file.name.encode(errors="replace").decode(),
             "names": list(names),
             "unnamed": [not name for name in row.cells],
             "padded": padded,

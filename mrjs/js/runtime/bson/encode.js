@@ -54,8 +54,9 @@ export class Encoder extends Bytes {
     const start = this.extend(count + 1);
     const { array } = this;
     array[start + count] = 0;
-    for (let rest = index; count > 0; rest = (rest / 10) | 0)
+    for (let rest = index; count > 0; rest = (rest / 10) | 0) {
       array[start + --count] = 48 + (rest % 10);
+    }
   }
 
   /**

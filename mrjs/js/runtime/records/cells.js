@@ -37,9 +37,9 @@ export function writeDouble(out, text) {
 }
 
 /**
- * A cell as a message shows it.
+ * A cell as a message shows it. The cut may leave half of a surrogate pair.
  * @param {string} text
  */
 export function shown(text) {
-  return `'${text.slice(0, 40).replace(/\p{Cc}/gu, " ")}${text.length > 40 ? "…" : ""}'`;
+  return `'${text.slice(0, 40).replace(/[\p{Cc}\p{Cs}]/gu, " ")}${text.length > 40 ? "…" : ""}'`;
 }
