@@ -1,8 +1,9 @@
-"""What every benchmark needs: a native server with its data, and a clock."""
+"""What every benchmark needs: a native server with its data, a clock and a gauge of memory."""
 
 import compileall
 import os
 import platform
+import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -45,6 +46,17 @@ def seconds(work: Callable[[], object]) -> float:
     started = time.perf_counter()
     work()
     return time.perf_counter() - started
+
+
+def time_and_memory(*words: object) -> str:
+    """The seconds of one command, and the memory of its largest process."""
+    started = time.perf_counter()
+    with subprocess.Popen(list(map(str, words))) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), process.args)
+    size = usage.ru_maxrss if sys.platform == "darwin" else usage.ru_maxrss << 10
+    return f"{time.perf_counter() - started:.2f} s, {size / 1e6:.0f} MB"
 
 
 def row(*cells: object) -> None:

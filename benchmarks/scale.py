@@ -1,15 +1,11 @@
 """Time three jobs on ten and a hundred times the input, with the memory that they take."""
 
 import argparse
-import os
-import resource
-import subprocess
-import sys
 
 from benchmarks import orders
 from benchmarks.cases import Dataset
 from benchmarks.contenders import MRJS, OUTPUT_DATABASE
-from benchmarks.harness import native_server, row, seconds
+from benchmarks.harness import native_server, row, time_and_memory
 
 _SIZES = [
     Dataset("shop", "orders300000", 300_000, orders.orders),
@@ -19,16 +15,8 @@ _SIZES = [
 
 
 def _measure(name: str, data: Dataset, uri: str) -> str:
-    """The seconds of one run, and the memory of its largest process."""
     job = [MRJS, "run", f"benchmarks/jobs/{name}.js", "--uri", uri, "--input", data.namespace]
-    flags = ["--output", f"{OUTPUT_DATABASE}.{name}{data.count}", "--quiet"]
-    process = subprocess.Popen([*map(str, job), *flags])
-    ends: list[tuple[int, int, resource.struct_rusage]] = []
-    time = seconds(lambda: ends.append(os.wait4(process.pid, 0)))
-    [(_, process.returncode, usage)] = ends
-    if process.returncode:
-        sys.exit(f"{name} failed on {data.namespace}.")
-    return f"{time:.2f} s, {usage.ru_maxrss / (1e6 if sys.platform == 'darwin' else 1e3):.0f} MB"
+    return time_and_memory(*job, "--output", f"{OUTPUT_DATABASE}.{name}{data.count}", "--quiet")
 
 
 def main() -> None:
